@@ -1,0 +1,1 @@
+sluice_layer(config PUBLIC sluice_records PRIVATE nlohmann_json::nlohmann_json)

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "records/accounts.hpp"
+
+namespace sluice {
+
+/// A run so far. Counts and waits only grow.
+struct Progress {
+  Counts counts;
+  std::optional<int64_t> expected_rows;  ///< The source's estimate, if it has one.
+  int64_t queued_batches = 0;            ///< Sent to Writers and not yet settled.
+  double reader_wait_seconds = 0;        ///< Readers had no credit: the target is the bottleneck.
+  double writer_wait_seconds = 0;        ///< Writers had no batch: the source is the bottleneck.
+};
+
+enum class Outcome { Succeeded, Failed, Cancelled };
+
+/// How a run ended. Secrets are already hidden.
+struct Report {
+  std::string run;
+  Outcome status = Outcome::Failed;
+  Counts counts;
+  double seconds = 0;
+  std::string error;         ///< As `Error::what()`.
+  std::string error_detail;  ///< As `Error::detail()`: for the job's owner, never for an event.
+  bool refused = false;      ///< The job was found invalid before it changed anything.
+};
+
+}  // namespace sluice

@@ -1,0 +1,1 @@
+sluice_layer(records PUBLIC fmt::fmt PRIVATE Arrow::arrow ${CCTZ_LIBRARY})

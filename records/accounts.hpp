@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace sluice {
+
+/// Rows whose fate is settled, so `read()` is always the sum of the four outcomes.
+struct Counts {
+  int64_t written = 0;
+  int64_t skipped = 0;   ///< Left out by `insert ignore`.
+  int64_t filtered = 0;  ///< Dropped by a transformer.
+  int64_t dirty = 0;
+  int64_t adjusted = 0;  ///< Rows, not dirty, in which a ruled exception changed a value.
+  int64_t bytes = 0;     ///< The size of the values read.
+
+  int64_t read() const { return written + skipped + filtered + dirty; }
+
+  Counts& operator+=(const Counts& other) {
+    written += other.written;
+    skipped += other.skipped;
+    filtered += other.filtered;
+    dirty += other.dirty;
+    adjusted += other.adjusted;
+    bytes += other.bytes;
+    return *this;
+  }
+  bool operator==(const Counts&) const = default;
+};
+
+/// The part of the source that one batch covers.
+struct Span {
+  size_t task = 0;
+  int64_t first_row = 0;  ///< Counted from 0 within the task.
+  int64_t rows = 0;
+};
+
+/// A row that the target cannot take unchanged.
+struct DirtyRow {
+  std::string source;  ///< The task's label: its table or query, and its part.
+  int64_t row = 0;     ///< Counted from 1 within the task.
+  std::string column;  ///< Empty when the fault is not one column's, as with a duplicate key.
+  std::string reason;  ///< Holds no data.
+  std::string detail;  ///< The server's own words, which may quote data.
+  /// The whole row as it was read, in UTF-8. Bytes are spelt `\x` and hex digits.
+  std::vector<std::optional<std::string>> values;
+};
+
+/// The row's position and the reason, with no data.
+std::string describe_fault(const DirtyRow& row);
+
+/// The server's words and the row's values, each cut to a length that suits a log.
+std::string describe_values(const DirtyRow& row);
+
+}  // namespace sluice
