@@ -67,6 +67,10 @@ setup_build() {
   fi
 }
 
+setup_clients() {
+  pip_install clients "pymysql==1.1.1" "confluent-kafka==2.16.2" "pytest==8.4.2"
+}
+
 setup_test() {
   command -v micromamba >/dev/null || {
     echo "The test servers need micromamba on the PATH: it installs MySQL 8.4 from conda-forge." >&2
@@ -75,7 +79,7 @@ setup_test() {
   # The -core package has the server without a system service.
   apt_install mariadb-server-core mariadb-client-core default-jre-headless maven openssl sqlite3
   conda_install mysql "mysql-server=8.4" "mysql-client=8.4"
-  pip_install clients "pymysql==1.1.1" "confluent-kafka==2.16.2"
+  setup_clients
   if ! installed prometheus debian; then
     # Unpacked, since installing the package would start a service that listens on every address.
     as_root apt-get update -qq
@@ -93,7 +97,8 @@ setup_test() {
 }
 
 setup_lint() {
-  apt_install clang-19 clang-tidy-19 clang-format-19 libclang-rt-19-dev
+  apt_install git clang-19 clang-tidy-19 clang-format-19 libclang-rt-19-dev
+  setup_clients # mypy reads their types.
   pip_install lint "ruff==0.14.0" "mypy==1.18.2" "types-PyMySQL"
 }
 

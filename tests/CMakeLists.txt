@@ -1,0 +1,29 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# One GoogleTest program for each layer that has a folder here.
+foreach(layer records config connectors state monitoring actors service)
+  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  if(NOT sources)
+    continue()
+  endif()
+  add_executable(${layer}_test ${sources})
+  target_link_libraries(${layer}_test PRIVATE
+    sluice_${layer} GTest::gmock GTest::gtest_main
+    Arrow::arrow nlohmann_json::nlohmann_json SQLite::SQLite3)
+  target_compile_definitions(${layer}_test PRIVATE SLUICE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  gtest_discover_tests(${layer}_test
+    DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS unit TIMEOUT 300)
+endforeach()
+
+# Each suite is one pytest session, so its tests share their servers.
+function(sluice_pytest name)
+  add_test(NAME e2e.${name}
+    COMMAND ${SLUICE_DEPS}/venv/bin/python -m pytest ${ARGN}
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(e2e.${name} PROPERTIES
+    ENVIRONMENT SLUICE=${PROJECT_BINARY_DIR}/sluice LABELS e2e TIMEOUT 1800)
+endfunction()
+
+sluice_pytest(cases tests/e2e/test_cases.py)
+sluice_pytest(programs tests/e2e --ignore tests/e2e/test_cases.py)

@@ -1,0 +1,47 @@
+DEPS := $(shell scripts/deps-dir.sh)
+PYTHON := $(DEPS)/venv/bin/python
+SLUICE := build/release/sluice
+
+# Paths under the checkout are hashed as relative ones, so checkouts share one compiler cache.
+export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_NOHASHDIR := 1
+
+.PHONY: build run test test-release test-asan test-tsan lint format bench demo
+.PHONY: setup-build setup-test setup-lint
+
+build: setup-build build/release/build.ninja
+	cmake --build --preset release --target sluice
+
+run: build
+	mkdir -p build/example
+	$(SLUICE) run examples/make-orders.json
+	$(SLUICE) run examples/sqlite-to-sqlite.json
+
+test: test-release
+
+test-release test-asan test-tsan: test-%: setup-test build/%/build.ninja
+	cmake --build --preset $*
+	ctest --preset $* --parallel 2 $(ARGS)
+
+lint: setup-lint
+	cmake --preset release --log-level=WARNING
+	$(PYTHON) scripts/lint.py $(ARGS)
+
+format: setup-lint
+	$(PYTHON) scripts/lint.py --fix $(ARGS)
+
+bench: setup-test build
+	PYTHONPATH=scripts $(PYTHON) -m bench $(ARGS)
+
+demo: setup-test build
+	$(PYTHON) scripts/demo.py
+
+setup-build:
+	@scripts/setup.sh build
+
+setup-test setup-lint: setup-%: setup-build
+	@scripts/setup.sh $*
+
+.PRECIOUS: build/%/build.ninja
+build/%/build.ninja: CMakePresets.json | setup-build
+	cmake --preset $*

@@ -1,0 +1,68 @@
+"""Fixtures. A server starts when a test first needs it, and lasts for the session."""
+
+import contextlib
+
+import pytest
+import servers
+
+pytest.register_assert_rewrite("support")
+
+from support import Database, Sluice, SqliteFile  # noqa: E402
+
+# No test cuts the power, so none needs to wait for the disk.
+NO_SYNC = ["--innodb-flush-log-at-trx-commit=2", "--sync-binlog=0"]
+
+
+@pytest.fixture(scope="session")
+def mysql():
+    with servers.MySql(options=NO_SYNC, tls=True) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mysql_no_infile():
+    with servers.MySql(options=NO_SYNC, local_infile=False) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    with servers.MariaDb(options=NO_SYNC) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def kafka():
+    with servers.Kafka() as server:
+        yield server
+
+
+@pytest.fixture
+def new_database():
+    """Makes empty databases, given a server, and drops them after the test."""
+    with contextlib.ExitStack() as stack:
+        yield lambda server: stack.enter_context(contextlib.closing(Database(server)))
+
+
+@pytest.fixture
+def database(mysql, new_database):
+    """An empty database on MySQL."""
+    return new_database(mysql)
+
+
+@pytest.fixture(params=["mysql", "mysql_no_infile", "mariadb"])
+def each_database(request, new_database):
+    """An empty database on each kind of server in turn, which covers both write paths."""
+    return new_database(request.getfixturevalue(request.param))
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    return SqliteFile(tmp_path / "data.db")
+
+
+@pytest.fixture
+def sluice(tmp_path, new_database):
+    """The program. Asking for `new_database` gets it killed before its tables are dropped."""
+    with contextlib.closing(Sluice(tmp_path)) as program:
+        yield program
