@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "config/secrets.hpp"
+#include "records/error.hpp"
 
 namespace sluice {
 
@@ -53,6 +54,15 @@ class Section {
   /// `problem` says what would be right. The value found belongs in `detail`.
   [[noreturn]] void fail(std::string_view key, std::string_view problem,
                          std::string detail = {}) const;
+  /// The result of `read()`. An `Error` that it throws is reported as a mistake at `key`.
+  template <class Read>
+  auto check(std::string_view key, Read read) const {
+    try {
+      return read();
+    } catch (const Error& error) {
+      fail(key, error.what(), error.detail());
+    }
+  }
   void warn(std::string_view key, std::string_view problem) const;
 
   /// The whole document's warnings, unknown keys included. Call it when all has been read.

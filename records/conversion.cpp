@@ -1,0 +1,154 @@
+#include "records/conversion.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "records/error.hpp"
+#include "records/text.hpp"
+#include "records/value_converter.hpp"
+
+namespace sluice {
+namespace {
+
+bool is_integer(Kind kind) { return kind == Kind::Bool || kind == Kind::Int || kind == Kind::UInt; }
+bool is_float(Kind kind) { return kind == Kind::Float || kind == Kind::Double; }
+
+bool may_round(const ColumnType& from, const ColumnType& to) {
+  if (is_integer(from.kind) && !is_temporal(to.kind)) return false;
+  if (from.kind == Kind::Null || from.kind == Kind::Date || to.kind == Kind::Date) return false;
+  if (is_float(to.kind) && from.kind != Kind::Float && from.kind != to.kind) return true;
+  return to.scale >= 0 && (from.scale < 0 || from.scale > to.scale);
+}
+
+/// Whether the types alone show that every value fits as it is.
+bool always_fits(const ColumnType& from, const ColumnType& to) {
+  if (!from.encoding.empty()) return false;
+  if (to.kind == Kind::Any) return !is_temporal(from.kind);
+  if (from.kind != to.kind || from.kind == Kind::Text || from.kind == Kind::Bytes) return false;
+  const bool digits_fit = to.precision == 0 || (from.precision > 0 && from.precision - from.scale <=
+                                                                          to.precision - to.scale);
+  return from.min >= to.min && from.max <= to.max && (to.zero_allowed || !from.zero_allowed) &&
+         (from.finite || !to.finite) && digits_fit && !may_round(from, to);
+}
+
+/// The zone that decides the route's values, if one does.
+const Zone* deciding_zone(const ColumnType& from, const ColumnType& to, const Zone& jobs) {
+  const bool from_instant =
+      from.kind == Kind::Instant || (is_integer(from.kind) && is_temporal(to.kind));
+  const bool to_instant =
+      to.kind == Kind::Instant || (is_integer(to.kind) && is_temporal(from.kind));
+  if (from_instant == to_instant || to.kind == Kind::Any) return nullptr;
+  if (from.zone) return from.zone.get();
+  return to.zone ? to.zone.get() : &jobs;
+}
+
+bool is_zero(const Value& value) { return is_integer(value.kind) && value.integer == 0; }
+
+/// Converts one column, and notes in `out` which rows that made dirty or adjusted.
+Array convert(const Conversion::Route& route, const Formats& formats, const Array& in, size_t rows,
+              ConvertedBatch& out) {
+  const Column& to = route.to;
+  const bool needs_value = !to.nullable && !to.generates;
+  const bool zero_generates = to.generates && route.from.constant;
+  if ((in.kind() == route.from.type.kind || route.from.type.kind == Kind::Any) &&
+      always_fits(route.from.type, to.type) && !zero_generates &&
+      !(needs_value && in.has_nulls())) {
+    return in;
+  }
+
+  ValueConverter converter(route.from.type, to.type, formats);
+  // Nothing is copied until a value changes.
+  std::optional<ArrayBuilder> changed;
+  for (RowIndex row = 0; row < rows; ++row) {
+    const Value value = in[row];
+    Converted result = value.is_null() ? Converted{} : converter.convert(value);
+    if (zero_generates && is_zero(result.value)) result.value = {};
+    if (result.fault == nullptr && result.value.is_null() && needs_value) {
+      result.fault = value.is_null() ? "the value is NULL" : "the value can only become NULL";
+    }
+    if (result.fault != nullptr) {
+      out.rejections.push_back({row, to.name,
+                                fmt::format("{}; the column is {}{}", result.fault, to.type.name,
+                                            to.nullable ? "" : " NOT NULL")});
+      if (!changed) continue;
+    }
+    if (result.adjusted) out.adjusted[row] = true;
+    if (!changed) {
+      const Value& kept = result.value;
+      const bool same_text =
+          kept.text.data() == value.text.data() && kept.text.size() == value.text.size();
+      if (kept.kind == value.kind && kept.integer == value.integer && same_text) continue;
+      changed.emplace(to.type.kind);
+      for (RowIndex earlier = 0; earlier < row; ++earlier) changed->append(in[earlier]);
+    }
+    changed->append(result.value);
+  }
+  return changed ? changed->finish() : in;
+}
+
+}  // namespace
+
+Conversion::Conversion(std::vector<Route> routes, Formats formats)
+    : routes_(std::move(routes)), formats_(std::move(formats)) {
+  for (const auto& [input, from, to] : routes_) {
+    if (convertible(from.type.kind, to.type.kind)) continue;
+    throw Error(Fault::Invalid,
+                fmt::format("the reader's column {} is {}, which cannot be written to {} ({}); "
+                            "cast it in the reader, or check the order of the columns",
+                            input + 1, from.type.name, to.name, to.type.name));
+  }
+}
+
+ConvertedBatch Conversion::apply(const Batch& source) const {
+  const size_t rows = source.rows();
+  const std::vector<Array> inputs = source.arrays();
+  ConvertedBatch out{.adjusted = std::vector<bool>(rows)};
+  std::vector<Array> outputs;
+  outputs.reserve(routes_.size());
+  for (const Route& route : routes_) {
+    outputs.push_back(convert(route, formats_, inputs[route.input], rows, out));
+  }
+  out.batch = Batch(outputs, rows);
+
+  // A row with several faults is dirty once, for its first.
+  std::ranges::stable_sort(out.rejections, {}, &Rejection::row);
+  const auto repeats = std::ranges::unique(out.rejections, {}, &Rejection::row);
+  out.rejections.erase(repeats.begin(), repeats.end());
+  out.clean.reserve(rows);
+  auto rejection = out.rejections.begin();
+  for (RowIndex row = 0; row < rows; ++row) {
+    if (rejection != out.rejections.end() && rejection->row == row) {
+      ++rejection;
+    } else {
+      out.clean.push_back(row);
+    }
+  }
+  return out;
+}
+
+std::string Conversion::describe(const Route& route) const {
+  const ColumnType& from = route.from.type;
+  const ColumnType& to = route.to.type;
+  std::vector<std::string> notes;
+  if (!from.encoding.empty()) notes.push_back("decoded from " + from.encoding);
+  if (may_round(from, to)) {
+    notes.push_back(to.scale < 0 ? "rounded to the nearest float"
+                                 : "rounded to " + plural(to.scale, "fraction digit"));
+  }
+  if (const Zone* zone = deciding_zone(from, to, formats_.zone))
+    notes.push_back("in zone " + zone->name());
+  if (!notes.empty()) return join(notes, ", ");
+  if (always_fits(from, to) || to.kind == Kind::Any) return "unchanged";
+  return from.kind == to.kind ? "unchanged if it fits" : "converted if it fits";
+}
+
+bool keeps_distinct(const ColumnType& from, const ColumnType& to) {
+  if (is_integer(from.kind)) return is_integer(to.kind) || to.kind == Kind::Decimal;
+  return from.kind == to.kind && from.kind != Kind::Any && from.encoding.empty() &&
+         from.collation == to.collation && !may_round(from, to) &&
+         (from.kind != Kind::Text || !from.collation.empty());
+}
+
+}  // namespace sluice

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "records/value.hpp"
+#include "records/zone.hpp"
+
+namespace sluice {
+
+/// What a source column gives, or what a target column holds. The defaults set no limit.
+struct ColumnType {
+  Kind kind = Kind::Any;
+  std::string name;  ///< In the system's own words, for plans and messages.
+
+  // Numbers and times.
+  int64_t min = std::numeric_limits<int64_t>::min();  ///< For floats and decimals, 0 or no limit.
+  int64_t max = std::numeric_limits<int64_t>::max();
+  bool zero_allowed = false;  ///< Although it is below `min`, as in a year.
+  int precision = 0;          ///< Decimal digits in all; 0 if not declared.
+  int scale = -1;       ///< Digits after the point, of a number or of seconds; -1 if not declared.
+  bool finite = false;  ///< No NaN or infinity.
+  bool empty_is_null = true;  ///< Empty text becomes NULL here, instead of a dirty row.
+
+  // Dates. One that is not in the calendar travels as text.
+  bool zero_dates = false;     ///< 0000-00-00 is a value here, not another way to say NULL.
+  bool partial_dates = false;  ///< Holds dates such as 2024-00-10.
+  bool invalid_dates = false;  ///< Holds dates such as 2024-02-30.
+  /// The zone in which this column's instants are shown, or its wall clock was read, if it has one
+  /// of its own. Otherwise the job's zone serves.
+  std::shared_ptr<const Zone> zone;
+
+  // Text and bytes.
+  int64_t max_characters = std::numeric_limits<int64_t>::max();
+  int64_t max_bytes = std::numeric_limits<int64_t>::max();
+  bool padded = false;  ///< Text loses its trailing spaces; bytes are filled up to `max_bytes`.
+  std::vector<std::string> members;  ///< If any, the only texts allowed, sorted.
+  bool member_lists = false;         ///< A value lists members, with commas.
+  std::string collation;             ///< Columns that name the same one compare text alike.
+  std::string encoding;              ///< Set for `Bytes` that are text in this character set.
+};
+
+struct Column {
+  std::string name;
+  ColumnType type;
+  bool nullable = true;
+  bool constant = false;   ///< In a source: a literal that the job itself gives.
+  bool generates = false;  ///< In a target: NULL, or a constant 0, makes a new id.
+};
+
+}  // namespace sluice

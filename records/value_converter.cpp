@@ -1,0 +1,119 @@
+#include "records/value_converter.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "records/text.hpp"
+
+namespace sluice {
+namespace {
+
+bool is_integer(Kind kind) { return kind == Kind::Int || kind == Kind::UInt; }
+
+}  // namespace
+
+bool convertible(Kind from, Kind to) {
+  if (from == Kind::Null || from == Kind::Any || from == Kind::Text || from == Kind::Bytes)
+    return true;
+  if (to == Kind::Any || to == Kind::Text) return true;
+  if (to == Kind::Bytes) return false;
+  if (is_temporal(from) && is_temporal(to)) {
+    return !(from == Kind::Date && to == Kind::Time) && !(from == Kind::Time && to == Kind::Date);
+  }
+  // Integers are epoch milliseconds, as in DataX.
+  if (is_temporal(from)) return is_integer(to);
+  return !is_temporal(to) || is_integer(from);
+}
+
+ValueConverter::ValueConverter(const ColumnType& from, const ColumnType& to, const Formats& formats)
+    : from_(from), to_(to), formats_(formats) {}
+
+Converted ValueConverter::convert(Value value) {
+  const bool wants_bytes = to_.kind == Kind::Bytes || to_.kind == Kind::Any;
+  if (value.kind == Kind::Bytes && (!wants_bytes || !from_.encoding.empty())) {
+    if (!decoder_)
+      decoder_.emplace(from_.encoding.empty() ? formats_.encoding : from_.encoding, "UTF-8");
+    if (!decoder_->convert(value.text, decoded_) || !is_utf8(decoded_)) {
+      return unfit("the bytes are not valid text in their encoding");
+    }
+    value = Value::spelt(Kind::Text, decoded_);
+  }
+  if (!convertible(value.kind, to_.kind)) return unfit("a value of this type cannot be converted");
+
+  const bool wants_text = wants_bytes || to_.kind == Kind::Text;
+  if (value.kind == Kind::Text && is_temporal(from_.kind) && value.text.starts_with("0000-00-00")) {
+    const bool kept = wants_text || to_.zero_dates;
+    if (!from_.zero_dates || !kept) return {.adjusted = true};
+  }
+  if (value.kind == Kind::Text && !wants_text) {
+    value.text = trim(value.text);
+    if (value.text.empty())
+      return to_.empty_is_null ? Converted{.adjusted = true} : unfit("the text is empty");
+  }
+
+  switch (to_.kind) {
+    case Kind::Bool:
+    case Kind::Int:
+    case Kind::UInt: return to_integer(value);
+    case Kind::Float:
+    case Kind::Double: return to_real(value);
+    case Kind::Decimal: return to_decimal(value);
+    case Kind::Text: return to_text(value);
+    case Kind::Bytes: return to_bytes(value);
+    case Kind::Null:
+    case Kind::Any: return {value};
+    default: return to_temporal(value);
+  }
+}
+
+std::string_view ValueConverter::spell(const Value& value) {
+  if (is_spelt(value.kind)) return value.text;
+  spelling_.clear();
+  append_text(spelling_, value);
+  return spelling_;
+}
+
+bool ValueConverter::are_members(std::string_view text) const {
+  const auto is_member = [&](std::string_view part) {
+    return std::ranges::binary_search(to_.members, part, std::less<>());
+  };
+  if (!to_.member_lists) return is_member(text);
+  return text.empty() || std::ranges::all_of(split(text, ','), is_member);
+}
+
+Converted ValueConverter::to_text(const Value& value) {
+  std::string_view text = is_temporal(value.kind) ? spell_temporal(value) : spell(value);
+  if (value.kind == Kind::Decimal && text.starts_with('0') && decimal_.parse(text)) {
+    // ZEROFILL is a way to show a number, not a part of it.
+    spelling_.clear();
+    decimal_.append_to(spelling_);
+    text = spelling_;
+  }
+  const auto bytes = std::ssize(text);
+  if (bytes > to_.max_bytes || (bytes > to_.max_characters &&
+                                std::cmp_greater(count_characters(text), to_.max_characters))) {
+    return unfit("the text is too long");
+  }
+  if (to_.padded && text.ends_with(' ')) return unfit("the text would lose its trailing spaces");
+  if (!to_.members.empty() && !are_members(text))
+    return unfit("the text is not one of the members");
+  return {Value::spelt(Kind::Text, text)};
+}
+
+Converted ValueConverter::to_bytes(const Value& value) {
+  std::string_view bytes = value.text;
+  if (value.kind == Kind::Text) {
+    if (!encoder_) encoder_.emplace("UTF-8", formats_.encoding);
+    if (!encoder_->convert(value.text, spelling_)) {
+      return unfit("the text has a character that the job's encoding lacks");
+    }
+    bytes = spelling_;
+  }
+  if (std::ssize(bytes) > to_.max_bytes) return unfit("the value is too long");
+  if (to_.padded && std::ssize(bytes) < to_.max_bytes) {
+    return unfit("the value is too short, and would be padded with zero bytes");
+  }
+  return {Value::spelt(Kind::Bytes, bytes)};
+}
+
+}  // namespace sluice
