@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "state/store.hpp"
+
+namespace sluice {
+
+/// The state folder, made if it is missing: `$SLUICE_STATE`, else one in the account's home, else
+/// a private one among the temporary files.
+std::filesystem::path state_folder();
+
+/// The store that the environment names, encrypting with `$SLUICE_STATE_KEY` if that is set.
+std::shared_ptr<Store> open_store();
+
+}  // namespace sluice

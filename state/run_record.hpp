@@ -1,0 +1,57 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "records/accounts.hpp"
+
+namespace sluice {
+
+enum class RunState { Queued, Running, Succeeded, Failed, Cancelled };
+
+/// In the order of `RunState`.
+inline constexpr std::array<std::string_view, 5> run_state_names{"queued", "running", "succeeded",
+                                                                 "failed", "cancelled"};
+
+inline std::string_view to_string(RunState state) {
+  return run_state_names.at(static_cast<size_t>(state));
+}
+
+using Instant = std::chrono::sys_time<std::chrono::milliseconds>;
+
+Instant current_instant();
+
+/// ISO 8601, in UTC.
+std::string to_string(Instant instant);
+
+/// Unique, and led by the time so that ids sort by age.
+std::string new_run_id();
+
+/// What is known of a run before it starts.
+struct RunLabel {
+  std::string run;
+  std::optional<std::string> id;    ///< The job's own `id`.
+  std::optional<std::string> name;  ///< The job's own `name`.
+  std::string origin;               ///< The job's file, or its message's position.
+  /// The SHA-256 of the message that brought the job to a service. Only such runs have events.
+  std::optional<std::string> hash;
+};
+
+struct RunRecord {
+  RunLabel label;
+  RunState state = RunState::Queued;
+  Instant submitted;
+  std::optional<Instant> started;
+  std::optional<Instant> updated;  ///< When it started, or last recorded progress.
+  std::optional<Instant> ended;
+  Counts counts;
+  std::optional<int64_t> expected_rows;
+  bool cancel_requested = false;
+  std::optional<std::string> report;  ///< JSON for the job's owner, once the run has ended.
+};
+
+}  // namespace sluice

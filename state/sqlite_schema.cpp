@@ -1,0 +1,92 @@
+#include "state/sqlite_schema.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "records/error.hpp"
+
+namespace sluice {
+namespace {
+
+/// Each script leads from one version to the next. A released one never changes.
+constexpr std::array upgrades{R"sql(
+CREATE TABLE runs (
+  sequence INTEGER PRIMARY KEY,
+  run TEXT NOT NULL UNIQUE,
+  id TEXT,
+  name TEXT,
+  origin TEXT NOT NULL,
+  hash TEXT,
+  state TEXT NOT NULL,
+  owner INTEGER,                -- the lock that its process holds
+  submitted INTEGER NOT NULL,   -- times are milliseconds since 1970
+  started INTEGER,
+  updated INTEGER,
+  ended INTEGER,
+  written INTEGER NOT NULL DEFAULT 0,
+  skipped INTEGER NOT NULL DEFAULT 0,
+  filtered INTEGER NOT NULL DEFAULT 0,
+  dirty INTEGER NOT NULL DEFAULT 0,
+  adjusted INTEGER NOT NULL DEFAULT 0,
+  bytes INTEGER NOT NULL DEFAULT 0,
+  expected_rows INTEGER,
+  cancel_requested INTEGER NOT NULL DEFAULT 0,
+  report TEXT
+);
+CREATE INDEX runs_by_state ON runs (state);
+
+-- Apart from runs, so that recording progress does not rewrite a large job.
+CREATE TABLE jobs (
+  run TEXT PRIMARY KEY,
+  sealed BLOB NOT NULL          -- CBOR [text, variables], encrypted with the run as context
+);
+
+CREATE TABLE dirty_rows (
+  run TEXT NOT NULL,
+  task INTEGER NOT NULL,
+  span_start INTEGER NOT NULL,
+  row_number INTEGER NOT NULL,
+  source TEXT NOT NULL,
+  column_name TEXT NOT NULL,
+  reason TEXT NOT NULL,
+  detail TEXT NOT NULL,
+  row_values BLOB NOT NULL      -- a CBOR array of texts and nulls
+);
+CREATE INDEX dirty_rows_by_span ON dirty_rows (run, task, span_start, row_number);
+
+CREATE TABLE identities (
+  key TEXT PRIMARY KEY,
+  hash TEXT NOT NULL,
+  seen INTEGER NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE outbox (
+  sequence INTEGER PRIMARY KEY,
+  kind INTEGER NOT NULL,        -- 0 an event, 1 a dead letter
+  key TEXT NOT NULL,
+  body TEXT NOT NULL
+);
+)sql"};
+
+}  // namespace
+
+void upgrade_schema(Database& database, const std::filesystem::path& folder) {
+  const auto found = static_cast<size_t>(database.number("PRAGMA user_version"));
+  if (found > upgrades.size()) {
+    throw Error(Fault::Invalid,
+                fmt::format("the state in {} has version {}, from a newer Sluice; this one knows "
+                            "version {}. Upgrade, or set $SLUICE_STATE to another folder",
+                            folder.string(), found, upgrades.size()));
+  }
+  if (found == upgrades.size()) return;
+  database.run_script("PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL");
+  database.transaction(Database::Commit::Quick, [&] {
+    for (size_t version = found; version < upgrades.size(); ++version) {
+      database.run_script(upgrades.at(version));
+    }
+    database.run_script(fmt::format("PRAGMA user_version = {}", upgrades.size()).c_str());
+  });
+}
+
+}  // namespace sluice
