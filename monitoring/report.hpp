@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "records/accounts.hpp"
 
@@ -19,6 +20,8 @@ struct Progress {
 
 enum class Outcome { Succeeded, Failed, Cancelled };
 
+std::string_view to_string(Outcome outcome);
+
 /// How a run ended. Secrets are already hidden.
 struct Report {
   std::string run;
@@ -29,5 +32,14 @@ struct Report {
   std::string error_detail;  ///< As `Error::detail()`: for the job's owner, never for an event.
   bool refused = false;      ///< The job was found invalid before it changed anything.
 };
+
+/// The error with its detail, for the job's owner.
+std::string full_error(const Report& report);
+
+/// The report as lines for the job's owner.
+std::string describe(const Report& report);
+
+/// A line for each count.
+std::string describe(const Counts& counts);
 
 }  // namespace sluice
