@@ -7,7 +7,7 @@ import servers
 
 pytest.register_assert_rewrite("support")
 
-from support import Database, Sluice, SqliteFile  # noqa: E402
+from support import EACH_SERVER, Database, Sluice, SqliteFile, add_numbers  # noqa: E402
 
 # No test cuts the power, so none needs to wait for the disk.
 NO_SYNC = ["--innodb-flush-log-at-trx-commit=2", "--sync-binlog=0"]
@@ -16,18 +16,30 @@ NO_SYNC = ["--innodb-flush-log-at-trx-commit=2", "--sync-binlog=0"]
 @pytest.fixture(scope="session")
 def mysql():
     with servers.MySql(options=NO_SYNC, tls=True) as server:
-        yield server
+        yield add_numbers(server)
 
 
 @pytest.fixture(scope="session")
 def mysql_no_infile():
     with servers.MySql(options=NO_SYNC, local_infile=False) as server:
-        yield server
+        yield add_numbers(server)
 
 
 @pytest.fixture(scope="session")
 def mariadb():
     with servers.MariaDb(options=NO_SYNC) as server:
+        yield add_numbers(server)
+
+
+@pytest.fixture(scope="session")
+def mysql_shanghai():
+    with servers.MySql(options=NO_SYNC, time_zone="Asia/Shanghai") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mysql_new_york():
+    with servers.MySql(options=NO_SYNC, time_zone="America/New_York") as server:
         yield server
 
 
@@ -50,7 +62,7 @@ def database(mysql, new_database):
     return new_database(mysql)
 
 
-@pytest.fixture(params=["mysql", "mysql_no_infile", "mariadb"])
+@pytest.fixture(params=EACH_SERVER)
 def each_database(request, new_database):
     """An empty database on each kind of server in turn, which covers both write paths."""
     return new_database(request.getfixturevalue(request.param))

@@ -12,12 +12,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pymysql.constants import CLIENT
+from pymysql.converters import encoders
 from servers import PASSWORD, USER
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("SLUICE", ROOT / "build/release/sluice")).resolve()
 # Only a hang takes this long, even under a sanitizer on a busy machine.
 PATIENCE = 120
+# Fixtures that between them cover both servers and both write paths.
+EACH_SERVER = ["mysql", "mysql_no_infile", "mariadb"]
 
 
 def wait_for(condition, what, seconds=PATIENCE):
@@ -27,6 +30,19 @@ def wait_for(condition, what, seconds=PATIENCE):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
     return value
+
+
+def add_numbers(server):
+    """Creates `shared.numbers`, whose column `n` runs from 1 to 100,000."""
+    digits = " UNION ".join(f"SELECT {digit} d" for digit in range(10))
+    with server.connect() as connection, connection.cursor() as cursor:
+        cursor.execute("CREATE DATABASE shared")
+        cursor.execute(
+            f"CREATE TABLE shared.numbers (n INT PRIMARY KEY) WITH digits AS ({digits})"
+            " SELECT 1 + a.d + 10 * b.d + 100 * c.d + 1000 * d.d + 10000 * e.d AS n"
+            " FROM digits a, digits b, digits c, digits d, digits e ORDER BY n"
+        )
+    return server
 
 
 def make_job(reader, writer, channel=1, **setting):
@@ -49,7 +65,7 @@ class Result:
     def output(self):
         return self.stdout + self.stderr
 
-    def expect(self, status=0, **counts):
+    def expect(self, status=0, /, **counts):
         """Checks the exit status, the given report fields, and that every row is accounted for."""
         assert self.status == status, self.output
         assert PASSWORD not in self.output + json.dumps(self.report)
@@ -132,6 +148,12 @@ class Sluice:
             process.wait()
 
 
+def spell(value):
+    if isinstance(value, bytes):
+        return "0x" + value.hex().upper()
+    return "NULL" if value is None else str(value)
+
+
 class Tables:
     """What scratch databases of every kind offer, given `url`, `login` and `plugin`."""
 
@@ -149,6 +171,22 @@ class Tables:
     def value(self, query):
         [(value,)] = self.rows(query)
         return value
+
+    def lines(self, query):
+        """Each row as its values' text, joined with `|`. Bytes are in hex, after `0x`."""
+        return ["|".join(map(spell, row)) for row in self._exact_rows(query)]
+
+    def dump(self, table):
+        """Every row exactly, in an order that depends on no collation."""
+        return sorted(
+            self._exact_rows(f"SELECT {self._exact_columns(table)} FROM {table}"), key=repr
+        )
+
+    def _exact_rows(self, query):
+        return self.rows(query)
+
+    def _exact_columns(self, table):
+        return "*"
 
     def _side(self, role, connection, parameter):
         return {
@@ -181,6 +219,34 @@ class Database(Tables):
         with self._connection.cursor() as cursor:
             cursor.execute(query)
             return list(cursor.fetchall())
+
+    def counter(self, name):
+        """A status counter of the whole server."""
+        [(_, value)] = self.rows(f"SHOW GLOBAL STATUS LIKE '{name}'")
+        return int(value)
+
+    @contextlib.contextmanager
+    def server_setting(self, name, value):
+        old = self.value(f"SELECT @@global.{name}")
+        self.execute(f"SET GLOBAL {name} = {value!r}")
+        try:
+            yield
+        finally:
+            self.execute(f"SET GLOBAL {name} = {old!r}")
+
+    def _exact_rows(self, query):
+        # With no decoders, values stay as the server prints them.
+        with self.server.connect(self.name, conv=encoders) as raw, raw.cursor() as cursor:
+            cursor.execute("SET time_zone = '+00:00'")
+            cursor.execute(query)
+            return list(cursor.fetchall())
+
+    def _exact_columns(self, table):
+        # A FLOAT prints with six digits unless it is widened.
+        return ", ".join(
+            f"CAST(`{name}` AS DOUBLE)" if kind.startswith("float") else f"`{name}`"
+            for name, kind, *_ in self.rows(f"SHOW COLUMNS FROM {table}")
+        )
 
     def close(self):
         self.execute(f"SET lock_wait_timeout = {PATIENCE}; DROP DATABASE {self.name}")
