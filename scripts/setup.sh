@@ -77,7 +77,7 @@ setup_test() {
     exit 1
   }
   # The -core package has the server without a system service.
-  apt_install mariadb-server-core mariadb-client-core default-jre-headless maven openssl sqlite3
+  apt_install mariadb-server-core mariadb-client-core default-jre-headless maven openssl sqlite3 time
   conda_install mysql "mysql-server=8.4" "mysql-client=8.4"
   setup_clients
   if ! installed prometheus debian; then

@@ -1,0 +1,1 @@
+"""Times Sluice against the server's own bulk paths and against its peers."""

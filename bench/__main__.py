@@ -1,0 +1,126 @@
+"""Runs the scenarios. The Markdown table goes to stdout, and each run's time to stderr."""
+
+import argparse
+import contextlib
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from bench import peers
+from bench.database import Database, new_server
+from bench.floor import floors
+from bench.jobs import write_job
+from bench.measure import Contender, CopyFailed, Cost, median, time_process
+from bench.scenarios import SCENARIOS, Scenario
+from bench.service import serving
+
+PROGRAM = Path(os.environ.get("SLUICE", Path(__file__).parents[1] / "build/release/sluice"))
+SLUICE = "Sluice"
+HEADER = (
+    "| Scenario | Rows | Copier | Wall s | Own CPU s | Peak MB | Wall / Sluice's |\n"
+    "|---|--:|---|--:|--:|--:|--:|"
+)
+
+# A contender's median, or None if it failed or made a wrong copy.
+Results = dict[Contender, Cost | None]
+
+
+@contextlib.contextmanager
+def contenders(database: Database, scenario: Scenario, rows: int) -> Iterator[list[Contender]]:
+    server = database.server
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=server.folder)))
+        job = write_job(folder, server, scenario)
+        environment = {"SLUICE_STATE": str(folder / "state")}
+        if scenario.through_kafka:
+            service = stack.enter_context(serving(PROGRAM, environment))
+            sluice = Contender(SLUICE, "Kafka", partial(service.run, job.read_bytes()))
+        else:
+            command: list[str | Path] = [PROGRAM, "run", job]
+            sluice = Contender(SLUICE, "", partial(time_process, command, environment))
+        yield [
+            sluice,
+            *floors(database, scenario, rows, folder),
+            *peers.datax(server, scenario, folder),
+            *peers.duckdb(server, scenario),
+        ]
+
+
+def label(contender: Contender) -> str:
+    return contender.name + (f" ({contender.variant})" if contender.variant else "")
+
+
+def compete(database: Database, scenario: Scenario, rows: int, repeat: int) -> Results:
+    database.fill_source(scenario.shape, rows)
+    expected = database.checksum("src", scenario.shape, scenario.expected)
+    with contenders(database, scenario, rows) as field:
+        costs: dict[Contender, list[Cost]] = {contender: [] for contender in field}
+        # Taking turns spreads any drift in the machine's speed over all of them.
+        for _ in range(repeat):
+            for contender in list(costs):
+                database.reset_target(scenario)
+                try:
+                    cost = contender.copy()
+                    if (found := database.checksum("dst", scenario.shape)) != expected:
+                        raise CopyFailed(f"the copy's checksum is {found}, not {expected}")
+                except CopyFailed as failure:
+                    print(f"  {label(contender)} failed: {failure}", file=sys.stderr)
+                    del costs[contender]
+                else:
+                    print(f"  {label(contender)}: {cost.wall:.3f} s", file=sys.stderr)
+                    costs[contender].append(cost)
+    return {each: median(costs[each]) if each in costs else None for each in field}
+
+
+def table_rows(results: Results) -> Iterator[str]:
+    """The fastest variant under each name. Sluice comes first."""
+    own = next(iter(results.values()))
+    for name in dict.fromkeys(contender.name for contender in results):
+        timed = [(each, cost) for each, cost in results.items() if each.name == name and cost]
+        if not timed:
+            yield f"{name} | failed or wrong | | |"
+            continue
+        best, cost = min(timed, key=lambda pair: pair[1].wall)
+        peak = f"{cost.peak_mb:.0f}" if cost.peak_mb else ""
+        ratio = f"{cost.wall / own.wall:.2f}" if own else ""
+        yield f"{label(best)} | {cost.wall:.3f} | {cost.cpu:.2f} | {peak} | {ratio}"
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench", description=__doc__)
+    known = ", ".join(SCENARIOS)
+    parser.add_argument("scenarios", nargs="*", default=SCENARIOS, help=f"all by default: {known}")
+    parser.add_argument("--rows", type=int, default=2_000_000, help="rows in the main table")
+    parser.add_argument("--repeat", type=int, default=1, help="runs to take the median of")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.scenarios) - set(SCENARIOS):
+        parser.error(f"no scenario {min(unknown)}; choose from {known}")
+    if arguments.rows < 1000 or arguments.repeat < 1:
+        parser.error("--rows must be at least 1000, and --repeat at least 1")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    lines = [HEADER]
+    failed = False
+    try:
+        with new_server() as server:
+            database = Database(server)
+            for name in arguments.scenarios:
+                rows = SCENARIOS[name].rows(arguments.rows)
+                print(f"{name}, {rows:,} rows", file=sys.stderr)
+                results = compete(database, SCENARIOS[name], rows, arguments.repeat)
+                lines += [f"| {name} | {rows:,} | {row} |" for row in table_rows(results)]
+                failed |= any(each.name == SLUICE and not cost for each, cost in results.items())
+    finally:
+        # An interrupted run still shows the scenarios that it finished.
+        print("\n".join(lines))
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,45 @@
+"""The job file for a scenario. Sluice and DataX get the same one."""
+
+import json
+from pathlib import Path
+
+from servers import PASSWORD, USER, MySql
+
+from bench.database import NAME
+from bench.scenarios import Scenario
+
+CHANNELS = 4
+
+
+def write_job(folder: Path, server: MySql, scenario: Scenario, channels: int = CHANNELS) -> Path:
+    url = server.jdbc_url(NAME, "useSSL=false&allowPublicKeyRetrieval=true&characterEncoding=utf8")
+    shared = {"username": USER, "password": PASSWORD, "column": scenario.shape.names}
+    reader = {
+        **shared,
+        "splitPk": scenario.shape.key if scenario.split else "",
+        "connection": [{"jdbcUrl": [url], "table": ["src"]}],
+    }
+    writer = {
+        **shared,
+        "writeMode": scenario.write_mode,
+        "connection": [{"jdbcUrl": url, "table": ["dst"]}],
+    }
+    job = {
+        # By default DataX rounds every job up to a multiple of ten seconds.
+        "core": {"container": {"job": {"sleepInterval": 100}}},
+        "job": {
+            "setting": {
+                "speed": {"channel": channels},
+                "errorLimit": {"percentage": 0.02} if scenario.has_dirty_rows else {"record": 0},
+            },
+            "content": [
+                {
+                    "reader": {"name": "mysqlreader", "parameter": reader},
+                    "writer": {"name": "mysqlwriter", "parameter": writer},
+                }
+            ],
+        },
+    }
+    path = folder / f"job-{channels}.json"
+    path.write_text(json.dumps(job))
+    return path
