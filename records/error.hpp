@@ -36,4 +36,14 @@ class Error : public std::runtime_error {
   std::string detail_;
 };
 
+/// The result of `step()`. An `Error` that it throws gets `place` in front.
+template <class Step>
+auto within(const std::string& place, Step step) {
+  try {
+    return step();
+  } catch (const Error& error) {
+    throw error.at(place);
+  }
+}
+
 }  // namespace sluice

@@ -1,0 +1,140 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "connectors/stop.hpp"
+#include "records/accounts.hpp"
+#include "records/batch.hpp"
+#include "records/conversion.hpp"
+#include "records/error.hpp"
+
+// What a connector supplies. Calls block, and fail by throwing `Error`. One thread at a time uses
+// each object, except that Readers and Writers call `reader()` and `writer()` side by side.
+
+namespace sluice {
+
+struct Context {
+  /// Once a stop is requested, a blocked call must soon throw `Fault::Cancelled`.
+  std::stop_token stop;
+  std::function<void(std::string)> warn;
+};
+
+/// Where rows live, spelt alike by every job that reaches them.
+struct Location {
+  std::string store;  ///< A server or a database file.
+  std::string name;
+  bool operator==(const Location&) const = default;
+};
+
+/// Positions of columns whose values, taken together, no two rows share.
+using Key = std::vector<size_t>;
+
+/// A table, query or file set: rows of one shape.
+struct Dataset {
+  std::string name;  ///< Holds none of the job's SQL.
+  Location location;
+  std::vector<Column> columns;
+  std::vector<size_t> computed;  ///< Columns that the source derives from the others.
+  std::vector<Key> keys;
+  bool ordered = false;  ///< The job asks for the rows in an order.
+};
+
+/// A part of a dataset, which one Reader reads from start to end.
+struct Task {
+  size_t dataset = 0;
+  std::string label;     ///< Holds no data.
+  std::string selector;  ///< All that the source needs to read it, such as a query.
+  std::optional<int64_t> expected_rows;
+};
+
+class SourceReader {
+ public:
+  virtual ~SourceReader() = default;
+  virtual void open(const Task& task) = 0;
+  /// Appends rows until `batch` is full. False when the task has no more.
+  virtual bool read(BatchBuilder& batch) = 0;
+};
+
+class Source {
+ public:
+  virtual ~Source() = default;
+  /// The number of columns, if the job file alone gives it.
+  virtual std::optional<size_t> width() const { return std::nullopt; }
+  /// Connects and describes. Changes nothing.
+  virtual std::vector<Dataset> inspect(const Context& context) = 0;
+  /// Cuts the datasets only as the job asks. `written` is where the same job writes.
+  virtual std::vector<Task> split(int channels, const std::vector<Location>& written) = 0;
+  virtual std::unique_ptr<SourceReader> reader() const = 0;
+};
+
+/// How one dataset is written.
+struct Load {
+  std::string target;
+  Location location;
+  std::string method;  ///< For the plan.
+  /// Empty while the target's shape waits on `Sink::prepare`.
+  std::vector<Conversion::Route> routes;
+  /// Why the rows must be written in the order read, if they must.
+  std::optional<std::string> order_matters;
+};
+
+/// What became of one batch's rows.
+struct Tally {
+  int64_t written = 0;
+  int64_t skipped = 0;
+  /// The target cannot roll back, so the counts hold even if `write` throws.
+  bool permanent = false;
+  /// Marks a row dirty. Throws once the job's error limit is passed.
+  std::function<void(Rejection)> reject;
+};
+
+/// Writes one batch in one transaction: `write`, then `commit` or `roll_back`.
+class SinkWriter {
+ public:
+  virtual ~SinkWriter() = default;
+  /// Applies `rows` in order, and counts or rejects each. `batch` has the load's target columns.
+  virtual void write(size_t dataset, const Batch& batch, Rows rows, Tally& tally) = 0;
+  /// A stop does not interrupt it, so that its outcome is known.
+  virtual void commit(const Span& span, const Counts& counts) = 0;
+  /// Throws if something written stays.
+  virtual void roll_back() = 0;
+};
+
+/// What a target asks of the engine.
+struct SinkLimits {
+  std::optional<size_t> batch_rows;
+  std::optional<size_t> batch_bytes;
+  bool single_writer = false;
+  bool publishes_at_finish = false;  ///< Committed rows stay hidden unless `finish` runs.
+};
+
+class Sink {
+ public:
+  virtual ~Sink() = default;
+  virtual SinkLimits limits() const { return {}; }
+  /// The number of columns, if the job file alone gives it.
+  virtual std::optional<size_t> width() const { return std::nullopt; }
+  /// Connects, and checks all that can be checked. Changes nothing. Gives one load a dataset.
+  virtual std::vector<Load> inspect(const Context& context,
+                                    const std::vector<Dataset>& datasets) = 0;
+  /// Makes the changes that come before the rows, and updates `loads` to match them.
+  virtual void prepare(const std::vector<Dataset>& datasets, std::vector<Load>& loads) = 0;
+  /// The writer connects when it is given its first batch.
+  virtual std::unique_ptr<SinkWriter> writer() const = 0;
+  /// Makes the changes that follow a whole and successful copy.
+  virtual void finish() = 0;
+};
+
+inline Error width_mismatch(size_t read, size_t written) {
+  return {Fault::Invalid, "the reader gives " + std::to_string(read) +
+                              " columns, but the writer takes " + std::to_string(written) +
+                              "; they pair by position, so both must have as many"};
+}
+
+}  // namespace sluice

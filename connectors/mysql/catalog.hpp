@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+
+#include "connectors/mysql/row_session.hpp"
+
+namespace sluice::mysql {
+
+/// What one query tells about a server and the session on it.
+struct ServerFacts {
+  std::string identity;  ///< The same under every name that reaches the server.
+  std::string schema;
+  std::string sql_mode;
+  size_t max_packet = 0;
+  bool local_infile = false;
+  bool folds_names = false;  ///< Table names ignore case.
+
+  bool has_mode(std::string_view mode) const;
+};
+
+ServerFacts read_server_facts(Session& session);
+
+/// `name` has its schema filled in.
+std::optional<sql::Table> read_table(Session& session, const sql::TableName& name);
+
+/// What happens beside the row when a table is written.
+struct SideEffects {
+  bool triggers = false;
+  bool triggers_hidden = false;  ///< The account cannot see whether there are any.
+  bool references_itself = false;
+};
+
+SideEffects read_side_effects(Session& session, const sql::TableName& name);
+
+/// Whether a failed statement leaves nothing, and its transaction goes on.
+bool is_transactional(std::string_view engine);
+/// Whether any table that the account sees, outside the server's own, cannot roll back.
+bool has_untransactional_tables(Session& session);
+
+/// Why a replica's rows may be stale, if they may.
+std::optional<std::string> read_replica_fault(RowSession& session);
+
+}  // namespace sluice::mysql

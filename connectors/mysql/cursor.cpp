@@ -1,0 +1,263 @@
+#include "connectors/mysql/cursor.hpp"
+
+#include <fmt/format.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+
+#include "connectors/mysql/types.hpp"
+#include "records/calendar.hpp"
+#include "records/text.hpp"
+
+namespace sluice::mysql {
+namespace {
+
+std::span<const MYSQL_FIELD> fields_of(const Statement& statement) {
+  return {mariadb_stmt_fetch_fields(statement.get()), mysql_stmt_field_count(statement.get())};
+}
+
+bool is_instant(const Column& column) { return column.type.kind == Kind::Instant; }
+
+/// `query` with each instant as microseconds. Where clocks are set back, the wall time that the
+/// server would send names two instants.
+std::string with_exact_instants(const std::string& query, const std::vector<Column>& columns) {
+  std::vector<std::string> items;
+  for (const Column& column : columns) {
+    const std::string name = sql::quote(column.name, '`');
+    items.push_back(
+        is_instant(column)
+            ? fmt::format("IF({0} + 0 = 0, 0, CAST(UNIX_TIMESTAMP({0}) * 1000000 AS SIGNED))", name)
+            : name);
+  }
+  return fmt::format("SELECT {} FROM ({}\n) sluice_rows", join(items, ", "), query);
+}
+
+bool can_wrap(RowSession& session, const std::string& query, const std::vector<Column>& columns) {
+  // A derived table need not keep its order.
+  if (sql::has_order_by(query) || query.starts_with("/*")) return false;
+  try {
+    session.prepare(with_exact_instants(query, columns));
+    return true;
+  } catch (const ServerError&) {
+    return false;
+  }
+}
+
+/// Where the client library puts one column of the current row.
+struct Slot {
+  enum class Form { Null, Integer, Float, Double, Bits, Clock, Micros, Spelt };
+  Form form = Form::Spelt;
+  Kind kind = Kind::Null;
+  my_bool null = 0;
+  unsigned long length = 0;
+  union {
+    int64_t integer;
+    float single;
+    double real;
+    MYSQL_TIME clock;
+  } fixed{};
+  std::string bytes;
+};
+
+MYSQL_BIND bind(Slot& slot, const MYSQL_FIELD& field, Kind kind) {
+  using enum Slot::Form;
+  slot.kind = kind;
+  MYSQL_BIND bound{.length = &slot.length, .is_null = &slot.null, .buffer = &slot.fixed};
+  const auto use = [&](Slot::Form form, enum_field_types type) {
+    slot.form = form;
+    bound.buffer_type = type;
+  };
+  if (kind == Kind::Null) {
+    use(Null, MYSQL_TYPE_NULL);
+  } else if (field.type == MYSQL_TYPE_BIT || is_spelt(kind)) {
+    use(is_spelt(kind) ? Spelt : Bits, MYSQL_TYPE_BLOB);
+    slot.bytes.resize(256);
+    bound.buffer = slot.bytes.data();
+    bound.buffer_length = slot.bytes.size();
+  } else if (kind == Kind::Float || kind == Kind::Double) {
+    use(kind == Kind::Float ? Float : Double,
+        kind == Kind::Float ? MYSQL_TYPE_FLOAT : MYSQL_TYPE_DOUBLE);
+  } else if (is_temporal(kind) && !IS_NUM(field.type)) {
+    use(Clock, field.type);
+  } else {
+    use(kind == Kind::Instant ? Micros : Integer, MYSQL_TYPE_LONGLONG);
+    bound.is_unsigned = static_cast<my_bool>(kind == Kind::UInt);
+  }
+  return bound;
+}
+
+/// Reads with the binary protocol, which is faster than text and does not round a FLOAT.
+class Cursor : public sql::Cursor {
+ public:
+  Cursor(const Endpoint& endpoint, const std::stop_token& stop, SessionZone zone)
+      : session_(open_for_reading(endpoint, stop)),
+        zone_(std::move(zone)),
+        raw_text_(!endpoint.login.text_encoding.empty()) {}
+
+  ~Cursor() override {
+    // Closing a statement would first read all its rows.
+    if (streaming_) shutdown(session_->socket(), SHUT_RDWR);
+  }
+
+  void open(const std::string& query, const std::vector<Column>& columns) override {
+    const bool wrapped = zone_.repeats_readings && std::ranges::any_of(columns, is_instant);
+    statement_ = session_->prepare(wrapped ? with_exact_instants(query, columns) : query);
+    streaming_.emplace(*session_, session_->socket());
+    if (mysql_stmt_execute(statement_.get()) != 0) session_->fail(statement_);
+
+    const auto fields = fields_of(statement_);
+    slots_ = std::vector<Slot>(fields.size());
+    binds_.clear();
+    for (size_t index = 0; index < std::min(fields.size(), columns.size()); ++index) {
+      const Kind planned = columns[index].type.kind;
+      // An expression's type may be settled only now. Its values then carry their own kind.
+      Kind kind = type_of_field(fields[index], raw_text_).kind;
+      const bool settled =
+          is_instant(columns[index]) || (kind == Kind::Instant && planned == Kind::DateTime);
+      if (settled || !columns[index].type.encoding.empty()) kind = planned;
+      binds_.push_back(bind(slots_[index], fields[index], kind));
+    }
+    if (fields.size() != columns.size())
+      throw Error(Fault::Failed, "the source's columns changed after the job was planned");
+    if (mysql_stmt_bind_result(statement_.get(), binds_.data()) != 0) session_->fail(statement_);
+  }
+
+  bool read(BatchBuilder& batch) override {
+    while (!batch.full()) {
+      const int status = mysql_stmt_fetch(statement_.get());
+      if (status == MYSQL_NO_DATA) {
+        streaming_.reset();
+        return false;
+      }
+      if (status == MYSQL_DATA_TRUNCATED) {
+        fetch_long_values();
+      } else if (status != 0) {
+        session_->fail(statement_);
+      }
+      size_t column = 0;
+      for (const Slot& slot : slots_)
+        batch.append(column++, slot.null != 0 ? Value() : value_of(slot));
+      batch.end_row();
+    }
+    return true;
+  }
+
+ private:
+  void fetch_long_values() {
+    bool grew = false;
+    for (unsigned column = 0; column < slots_.size(); ++column) {
+      Slot& slot = slots_[column];
+      if (slot.form != Slot::Form::Spelt || slot.null != 0 || slot.length <= slot.bytes.size())
+        continue;
+      grew = true;
+      slot.bytes.resize(slot.length + (slot.length / 8));
+      binds_[column].buffer = slot.bytes.data();
+      binds_[column].buffer_length = slot.bytes.size();
+      MYSQL_BIND whole = binds_[column];
+      if (mysql_stmt_fetch_column(statement_.get(), &whole, column, 0) != 0)
+        session_->fail(statement_);
+    }
+    if (!grew)
+      throw Error(Fault::Failed, "the server sent a value that does not fit its column's type");
+    if (mysql_stmt_bind_result(statement_.get(), binds_.data()) != 0) session_->fail(statement_);
+  }
+
+  Value value_of(const Slot& slot) {
+    using enum Slot::Form;
+    switch (slot.form) {
+      case Integer: return Value::of(slot.kind, slot.fixed.integer);
+      case Spelt: return Value::spelt(slot.kind, {slot.bytes.data(), slot.length});
+      case Float: return Value::floating(slot.kind, slot.fixed.single);
+      case Double: return Value::floating(slot.kind, slot.fixed.real);
+      case Clock: return value_of(slot.kind, slot.fixed.clock);
+      case Micros:
+        return slot.fixed.integer == 0 ? value_of(slot.kind, MYSQL_TIME{})
+                                       : Value::of(slot.kind, slot.fixed.integer);
+      case Bits: {
+        uint64_t bits = 0;
+        for (size_t at = 0; at < slot.length; ++at)
+          bits = bits << 8 | static_cast<uint8_t>(slot.bytes[at]);
+        return Value::of(slot.kind, static_cast<int64_t>(bits));
+      }
+      default: return {};
+    }
+  }
+
+  Value value_of(Kind kind, const MYSQL_TIME& clock) {
+    const int64_t seconds =
+        (int64_t{clock.hour} * 3600) + (int64_t{clock.minute} * 60) + clock.second;
+    const int64_t micros = (seconds * micros_per_second) + static_cast<int64_t>(clock.second_part);
+    if (kind == Kind::Time) return Value::of(kind, clock.neg != 0 ? -micros : micros);
+    const CivilDate date{static_cast<int>(clock.year), static_cast<int>(clock.month),
+                         static_cast<int>(clock.day)};
+    if (const auto days = date.days()) {
+      if (kind == Kind::Date) return Value::of(kind, *days);
+      const int64_t offset = kind == Kind::Instant ? zone_.current_offset * micros_per_second : 0;
+      return Value::of(kind, (*days * micros_per_day) + micros - offset);
+    }
+    spelling_.clear();
+    append_date(spelling_, date);
+    if (kind != Kind::Date) append_time(spelling_ += ' ', micros);
+    return Value::spelt(Kind::Text, spelling_);
+  }
+
+  std::unique_ptr<RowSession> session_;
+  SessionZone zone_;
+  bool raw_text_;
+  Statement statement_;
+  std::optional<Interruption> streaming_;
+  std::vector<Slot> slots_;
+  std::vector<MYSQL_BIND> binds_;
+  std::string spelling_;
+};
+
+}  // namespace
+
+std::unique_ptr<RowSession> open_for_reading(const Endpoint& endpoint,
+                                             const std::stop_token& stop) {
+  auto session = std::make_unique<RowSession>(endpoint, stop);
+  if (endpoint.streaming_seconds > 0)
+    session->query(fmt::format("SET net_write_timeout = {}", endpoint.streaming_seconds));
+  if (!endpoint.login.text_encoding.empty()) session->query("SET character_set_results = NULL");
+  return session;
+}
+
+std::vector<sql::ResultColumn> describe_query(RowSession& session, const Endpoint& endpoint,
+                                              const std::string& query,
+                                              const std::function<const SessionZone&()>& zone) {
+  const Statement statement = session.prepare(query);
+  if (mysql_stmt_param_count(statement.get()) > 0)
+    throw Error(Fault::Invalid, "has a `?` that nothing fills; use a ${variable}");
+  const std::string& encoding = endpoint.login.text_encoding;
+  std::vector<Column> columns;
+  for (const MYSQL_FIELD& field : fields_of(statement)) {
+    ColumnType type = type_of_field(field, !encoding.empty());
+    type.zero_dates = !endpoint.zero_dates_to_null;
+    if (type.kind == Kind::Instant) type.zone = zone().rules;
+    if (type.kind == Kind::Text && !encoding.empty() && field.type != MYSQL_TYPE_JSON) {
+      type.kind = Kind::Bytes;
+      type.encoding = encoding;
+    }
+    columns.push_back({field.name, std::move(type), (field.flags & NOT_NULL_FLAG) == 0});
+  }
+  const bool only_wall_clocks = std::ranges::any_of(columns, is_instant) &&
+                                zone().repeats_readings && !can_wrap(session, query, columns);
+  std::vector<sql::ResultColumn> result;
+  for (Column& column : columns) {
+    if (only_wall_clocks && is_instant(column))
+      column.type = {.kind = Kind::DateTime,
+                     .name = column.type.name,
+                     .scale = column.type.scale,
+                     .zero_dates = column.type.zero_dates,
+                     .zone = column.type.zone};
+    result.push_back({std::move(column), fields_of(statement)[result.size()].org_name});
+  }
+  return result;
+}
+
+std::unique_ptr<sql::Cursor> make_cursor(const Endpoint& endpoint, const std::stop_token& stop,
+                                         const SessionZone& zone) {
+  return std::make_unique<Cursor>(endpoint, stop, zone);
+}
+
+}  // namespace sluice::mysql

@@ -1,0 +1,172 @@
+#include <fmt/format.h>
+
+#include "connectors/mysql/catalog.hpp"
+#include "connectors/mysql/cursor.hpp"
+#include "connectors/mysql/job_session.hpp"
+#include "connectors/mysql/loader.hpp"
+#include "connectors/mysql/plugins.hpp"
+#include "connectors/mysql/topology.hpp"
+#include "connectors/mysql/write_plan.hpp"
+#include "records/text.hpp"
+
+namespace sluice::mysql {
+namespace {
+
+enum class Flavour { MySql, Drds };
+
+class Database : public sql::Database {
+ public:
+  Database(Endpoint endpoint, Flavour flavour)
+      : endpoint_(std::move(endpoint)), flavour_(flavour) {}
+
+  std::string address() const override { return endpoint_.address(); }
+
+  Location locate(const sql::TableName& table) override {
+    const sql::TableName full = qualify(table);
+    const std::string name = full.schema + '.' + full.name;
+    return {server().identity, server().folds_names ? lower(name) : name};
+  }
+
+  void execute(const std::string& script) override {
+    job_session().query(script);
+    job_session().query("COMMIT");
+  }
+
+  sql::TextRows query(const std::string& sql) override { return job_session().query(sql); }
+
+  void disconnect() override {
+    job_session_.reset();
+    row_session_.reset();
+  }
+
+  std::optional<sql::Table> find_table(const sql::TableName& name) override {
+    return read_table(job_session(), qualify(name));
+  }
+
+  std::vector<sql::ResultColumn> describe(const std::string& sql) override {
+    return describe_query(row_session(), endpoint_, sql,
+                          [this]() -> const auto& { return zone(); });
+  }
+
+  std::optional<std::string> spell_cut_point(const std::string& key,
+                                             const ColumnType& type) const override {
+    const auto is = [&](std::string_view prefix) { return type.name.starts_with(prefix); };
+    if (is("BIT") || is("YEAR") || is("TIMESTAMP")) return std::nullopt;
+    if (type.kind == Kind::Int || type.kind == Kind::UInt || type.kind == Kind::Decimal) return key;
+    if (type.kind == Kind::Date || type.kind == Kind::DateTime) {
+      return fmt::format("IF(DAY({0}) BETWEEN 1 AND DAY(LAST_DAY({0})), QUOTE({0}), NULL)", key);
+    }
+    if (!is("CHAR") && !is("VARCHAR") && !is("BINARY") && !is("VARBINARY")) return std::nullopt;
+    // Its own bytes in its own character set. Sorting sees only the start of a long text.
+    return fmt::format(
+        "IF(LENGTH({0}) <= 128, CONCAT('_', CHARSET({0}), ' X''', HEX({0}), ''''), NULL)", key);
+  }
+
+  std::string random_fraction() const override { return "RAND()"; }
+
+  std::vector<std::string> shard_queries(const std::string& table,
+                                         const std::string& sql) override {
+    if (flavour_ != Flavour::Drds || sql::parse_table_name(table).name.empty()) return {};
+    return group_queries(row_session(), table, sql, context());
+  }
+
+  std::optional<std::string> replica_fault() override { return read_replica_fault(row_session()); }
+
+  std::unique_ptr<sql::Cursor> cursor(bool /*shared*/) const override {
+    return make_cursor(endpoint_, context().stop, zone_);
+  }
+
+  std::unique_ptr<sql::WritePlan> plan_write(const sql::WriteRequest& request) override {
+    proxied_ = flavour_ == Flavour::Drds && takes_transaction_policy();
+    return mysql::plan_write(
+        request, {job_session(), [this]() -> auto& { return row_session(); },
+                  [this]() -> const auto& { return zone(); }, server(), endpoint_, proxied_});
+  }
+
+  std::unique_ptr<sql::Loader> loader() const override {
+    return make_loader(endpoint_, context().stop, proxied_);
+  }
+
+ private:
+  JobSession& job_session() {
+    if (!job_session_) {
+      job_session_.emplace(endpoint_, context().stop);
+      // Every later connection goes to the host that was planned on.
+      if (endpoint_.hosts.size() > 1) {
+        const Host answered = job_session_->host();
+        job_session_.reset();
+        endpoint_.hosts = {answered};
+        job_session_.emplace(endpoint_, context().stop);
+      }
+    }
+    return *job_session_;
+  }
+
+  RowSession& row_session() {
+    if (!row_session_) row_session_ = open_for_reading(endpoint_, context().stop);
+    return *row_session_;
+  }
+
+  const ServerFacts& server() {
+    return server_ ? *server_ : server_.emplace(read_server_facts(job_session()));
+  }
+
+  const SessionZone& zone() {
+    if (!zone_.rules) zone_ = learn_zone(job_session());
+    return zone_;
+  }
+
+  sql::TableName qualify(const sql::TableName& name) {
+    return {name.schema.empty() ? server().schema : name.schema, name.name};
+  }
+
+  /// A plain MySQL does not.
+  bool takes_transaction_policy() {
+    try {
+      job_session().query(drds_transaction_policy);
+      return true;
+    } catch (const ServerError& error) {
+      if (!error.is_syntax_error()) throw;
+      return false;
+    }
+  }
+
+  Endpoint endpoint_;
+  Flavour flavour_;
+  std::optional<JobSession> job_session_;
+  std::unique_ptr<RowSession> row_session_;
+  std::optional<ServerFacts> server_;
+  SessionZone zone_;
+  bool proxied_ = false;
+};
+
+sql::DatabaseFactory factory(const Section& parameter, const Reach& reach, Flavour flavour) {
+  return [&parameter, &reach, flavour](const std::string& url, const sql::Login& login) {
+    return std::make_unique<Database>(parse_endpoint(url, login, reach, parameter.secrets()),
+                                      flavour);
+  };
+}
+
+}  // namespace
+
+std::unique_ptr<Source> make_source(const Section& parameter, const Reach& reach) {
+  return sql::make_source(
+      sql::read_reader_options(parameter, factory(parameter, reach, Flavour::MySql)));
+}
+
+std::unique_ptr<Sink> make_sink(const Section& parameter, const Reach& reach) {
+  return sql::make_sink(
+      sql::read_writer_options(parameter, factory(parameter, reach, Flavour::MySql)));
+}
+
+std::unique_ptr<Source> make_drds_source(const Section& parameter, const Reach& reach) {
+  return sql::make_source(
+      sql::read_reader_options(parameter, factory(parameter, reach, Flavour::Drds)));
+}
+
+std::unique_ptr<Sink> make_drds_sink(const Section& parameter, const Reach& reach) {
+  return sql::make_sink(sql::read_writer_options(
+      parameter, factory(parameter, reach, Flavour::Drds), sql::WriteMode::Replace));
+}
+
+}  // namespace sluice::mysql

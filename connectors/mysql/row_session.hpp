@@ -1,0 +1,52 @@
+#pragma once
+
+#include <mysql.h>
+
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "connectors/mysql/session.hpp"
+
+namespace sluice::mysql {
+
+struct CloseHandle {
+  void operator()(MYSQL* handle) const { mysql_close(handle); }
+  void operator()(MYSQL_STMT* handle) const { mysql_stmt_close(handle); }
+  void operator()(MYSQL_RES* handle) const { mysql_free_result(handle); }
+};
+using Statement = std::unique_ptr<MYSQL_STMT, CloseHandle>;
+using Result = std::unique_ptr<MYSQL_RES, CloseHandle>;
+
+/// The connection for row loops, on libmariadb. Only `query` and `prepare` heed a stop by
+/// themselves; around other calls, hold an `Interruption`.
+class RowSession final : public Session {
+ public:
+  /// Fills a buffer with the next bytes of a `LOAD DATA`, and gives their count; 0 at the end.
+  using Feed = std::function<size_t(std::span<char>)>;
+
+  RowSession(const Endpoint& endpoint, std::stop_token stop);
+
+  MYSQL* handle() const { return handle_.get(); }
+  int socket() const { return static_cast<int>(mysql_get_socket(handle())); }
+
+  sql::TextRows query(const std::string& sql) override;
+  /// As `query`, but a stop does not interrupt it.
+  sql::TextRows run(std::string_view sql);
+  Statement prepare(const std::string& sql);
+  /// Runs a `LOAD DATA LOCAL` from `feed`, whatever file the server asks for.
+  void load(const std::string& sql, Feed feed);
+
+  /// These throw the last error.
+  [[noreturn]] void fail() const;
+  [[noreturn]] void fail(const Statement& statement) const;
+
+ private:
+  std::unique_ptr<MYSQL, CloseHandle> handle_;
+  Feed feed_;
+};
+
+/// Ends session `id` on `host`, or gives up within about a second.
+void kill_session(const Endpoint& endpoint, const Host& host, const std::string& id);
+
+}  // namespace sluice::mysql

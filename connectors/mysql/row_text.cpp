@@ -1,0 +1,85 @@
+#include "connectors/mysql/row_text.hpp"
+
+#include "records/calendar.hpp"
+#include "records/text.hpp"
+
+namespace sluice::mysql {
+namespace {
+
+/// Appends `text` with a backslash before each backslash and each of `Specials`.
+template <char... Specials>
+void append_escaped(std::string& out, std::string_view text) {
+  const auto special = [](char c) { return c == '\\' || ((c == Specials) || ...); };
+  const char* run = std::to_address(text.begin());
+  const char* end = run + text.size();
+  for (const char* at = run; at != end; ++at) {
+    if (!special(*at)) continue;
+    out.append(run, at - run).push_back('\\');
+    run = at;
+  }
+  out.append(run, end - run);
+}
+
+}  // namespace
+
+/// A value that needs no escapes.
+void RowText::append_plain(std::string& out, const Value& value, size_t column) const {
+  switch (value.kind) {
+    case Kind::Bool: out += value.integer != 0 ? '1' : '0'; break;
+    // The server reads a double and then narrows it, so a float's shortest digits could round
+    // twice.
+    case Kind::Float: append_text(out, Value::floating(Kind::Double, value.real())); break;
+    case Kind::Instant:
+      append_datetime(out, value.integer + (plan_.offset * micros_per_second));
+      break;
+    default:
+      // As text, a year 0 means 2000.
+      if (value.integer == 0 && value.kind == Kind::Int && plan_.is_year[column]) out += "000";
+      append_text(out, value);
+  }
+}
+
+void RowText::append_line(std::string& out, RowIndex row) const {
+  for (size_t column = 0; column < columns_.size(); ++column) {
+    const Value value = columns_[column][row];
+    switch (value.kind) {
+      case Kind::Null: out += "\\N"; break;
+      case Kind::Text: append_escaped<'\t', '\n'>(out, value.text); break;
+      case Kind::Bytes: append_hex(out, value.text); break;
+      default: append_plain(out, value, column);
+    }
+    out += '\t';
+  }
+  out.back() = '\n';
+}
+
+void RowText::append_literal(std::string& out, const Value& value, size_t column) const {
+  if (value.is_null()) {
+    out += "NULL";
+  } else if (value.kind == Kind::Text || value.kind == Kind::Bytes) {
+    append_escaped<'\''>(out += value.kind == Kind::Bytes ? "_binary'" : "'", value.text);
+    out += '\'';
+  } else if (is_temporal(value.kind)) {
+    append_plain(out += '\'', value, column);
+    out += '\'';
+  } else {
+    const size_t start = out.size();
+    append_plain(out, value, column);
+    // Without an exponent it is a decimal, which has no negative zero.
+    const bool real = value.kind == Kind::Float || value.kind == Kind::Double;
+    if (real && out.find('e', start) == std::string::npos) out += "e0";
+  }
+}
+
+void RowText::append_tuple(std::string& out, RowIndex row, std::optional<uint64_t> mark) const {
+  out += '(';
+  if (mark) out.append("IF(@sluice_row:=").append(std::to_string(*mark)).push_back(',');
+  for (size_t column = 0; column < columns_.size(); ++column) {
+    append_literal(out, columns_[column][row], column);
+    if (mark && column == 0) out += ",NULL)";
+    out += ',';
+  }
+  out.back() = ')';
+}
+
+}  // namespace sluice::mysql

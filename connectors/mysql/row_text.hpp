@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "connectors/mysql/write_plan.hpp"
+#include "records/batch.hpp"
+
+namespace sluice::mysql {
+
+/// Spells a batch's rows for either write path.
+class RowText {
+ public:
+  RowText(const WritePlan& plan, const Batch& batch) : plan_(plan), columns_(batch.arrays()) {}
+
+  /// One line of the plan's `LOAD DATA`.
+  void append_line(std::string& out, RowIndex row) const;
+  /// `(a,b,c)`. With a `mark`, evaluating the row also sets `@sluice_row` to it.
+  void append_tuple(std::string& out, RowIndex row, std::optional<uint64_t> mark) const;
+
+ private:
+  void append_plain(std::string& out, const Value& value, size_t column) const;
+  void append_literal(std::string& out, const Value& value, size_t column) const;
+
+  const WritePlan& plan_;
+  std::vector<Array> columns_;
+};
+
+}  // namespace sluice::mysql

@@ -1,0 +1,81 @@
+#include "connectors/mysql/session.hpp"
+
+#include <errmsg.h>
+#include <fmt/format.h>
+#include <mysql.h>
+#include <sys/socket.h>
+
+#include <mutex>
+
+#include "connectors/mysql/row_session.hpp"
+#include "records/text.hpp"
+
+namespace sluice::mysql {
+
+Session::Session(const Endpoint& endpoint, std::stop_token stop)
+    : endpoint_(endpoint), stop_(std::move(stop)) {
+  // The library's first use is not safe beside other threads.
+  static std::once_flag once;
+  std::call_once(once, [] { mysql_library_init(0, nullptr, nullptr); });
+}
+
+void Session::open(const std::function<void(const Host&)>& dial) {
+  for (const Host& host : endpoint_.hosts) {
+    throw_if_stopped(stop_);
+    host_ = &host;
+    try {
+      dial(host);
+      break;
+    } catch (const ServerError& error) {
+      const bool unreachable = error.code() >= CR_MIN_ERROR && error.code() <= CR_MAX_ERROR;
+      if (!unreachable || &host == &endpoint_.hosts.back()) throw;
+    }
+  }
+  id_ = query_value("SELECT CONNECTION_ID()");
+  // libmariadb falls back to plain text when the server offers nothing else.
+  if (endpoint_.tls.required &&
+      query("SHOW SESSION STATUS LIKE 'Ssl_cipher'").at(0).at(1).value_or("").empty()) {
+    throw Error(Fault::Failed, host_->address() + " does not offer TLS, which the URL requires");
+  }
+
+  // A server's own sql_select_limit would cut results short.
+  std::string settings =
+      "SET autocommit = 1, sql_select_limit = 18446744073709551615, sql_auto_is_null = 0";
+  if (endpoint_.strict)
+    settings += ", sql_mode = CONCAT_WS(',', NULLIF(@@sql_mode, ''), 'STRICT_TRANS_TABLES')";
+  query(settings);
+  if (!endpoint_.session_variables.empty())
+    within("sessionVariables", [&] { return query("SET SESSION " + endpoint_.session_variables); });
+  for (const std::string& statement : endpoint_.login.session)
+    within("session", [&] { return query(statement); });
+  // Sluice's own text is UTF-8, whatever the job or the server has set.
+  query(
+      "SET autocommit = 1, character_set_client = utf8mb4, character_set_results = utf8mb4, "
+      "collation_connection = IF(@@character_set_connection = 'utf8mb4', @@collation_connection, "
+      "'utf8mb4_general_ci')");
+  if (endpoint_.collation.starts_with("utf8")) {
+    std::string collation = endpoint_.collation;
+    query("SET collation_connection = " + collation.replace(0, collation.find('_'), "utf8mb4"));
+  }
+}
+
+void Session::fail(unsigned code, const char* state, const char* text) const {
+  throw_if_stopped(stop_);
+  throw ServerError(code, state, text, host_->address());
+}
+
+Interruption::Interruption(const Session& session, int socket)
+    : on_stop_(session.stop_, [this, &session, socket] {
+        if (socket >= 0) shutdown(socket, SHUT_RDWR);
+        // The server would go on with a statement whose client has gone.
+        if (!session.id_.empty())
+          killer_ =
+              std::jthread(kill_session, std::cref(session.endpoint_), session.host(), session.id_);
+      }) {}
+
+std::string literal(std::string_view text) {
+  if (text.find('\\') == std::string_view::npos) return sql::quote(text, '\'');
+  return fmt::format("_utf8mb4 X'{}'", hex(text));
+}
+
+}  // namespace sluice::mysql

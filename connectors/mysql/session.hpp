@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <stop_token>
+#include <string>
+#include <thread>
+
+#include "connectors/mysql/endpoint.hpp"
+#include "connectors/mysql/server_error.hpp"
+#include "connectors/sql/database.hpp"
+
+namespace sluice::mysql {
+
+/// A connection, through either client library. Failures throw `ServerError`.
+class Session {
+ public:
+  virtual ~Session() = default;
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  /// Runs `sql`, and gives the rows of its last result set.
+  virtual sql::TextRows query(const std::string& sql) = 0;
+  /// The first value of `sql`'s result; empty for NULL.
+  std::string query_value(const std::string& sql) { return query(sql).at(0).at(0).value_or(""); }
+
+  /// The one of the endpoint's hosts that answered.
+  const Host& host() const { return *host_; }
+
+ protected:
+  Session(const Endpoint& endpoint, std::stop_token stop);
+
+  /// Calls `dial` with each host until one answers, then applies the URL and the job's `session`.
+  void open(const std::function<void(const Host&)>& dial);
+  [[noreturn]] void fail(unsigned code, const char* state, const char* text) const;
+
+  const Endpoint& endpoint() const { return endpoint_; }
+  const std::stop_token& stop() const { return stop_; }
+
+ private:
+  friend class Interruption;
+  const Endpoint& endpoint_;
+  std::stop_token stop_;
+  const Host* host_ = nullptr;
+  std::string id_;
+};
+
+/// While it lives, a stop ends the session on the server, and wakes a thread blocked on `socket`.
+class Interruption {
+ public:
+  /// `socket` is -1 if the client library hides it.
+  Interruption(const Session& session, int socket);
+
+ private:
+  std::jthread killer_;
+  std::stop_callback<std::function<void()>> on_stop_;
+};
+
+/// `text` as a string literal that means the same under every `sql_mode`.
+std::string literal(std::string_view text);
+
+}  // namespace sluice::mysql

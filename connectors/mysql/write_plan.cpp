@@ -1,0 +1,160 @@
+#include "connectors/mysql/write_plan.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "connectors/sql/routing.hpp"
+#include "records/text.hpp"
+
+namespace sluice::mysql {
+namespace {
+
+using sql::WriteMode;
+
+std::string name_of(const Conversion::Route& route) { return sql::quote(route.to.name, '`'); }
+
+/// Fills in what depends on the session: which odd dates it takes, and its zone.
+std::string settle_session(const sql::WriteRequest& request, const PlanningAids& aids,
+                           WritePlan& plan) {
+  bool has_instants = false;
+  for (auto& route : request.routes) {
+    ColumnType& type = route.to.type;
+    plan.is_year.push_back(type.zero_allowed);
+    if (!is_temporal(type.kind) || type.kind == Kind::Time) continue;
+    type.zero_dates = !aids.server.has_mode("NO_ZERO_DATE") && !aids.endpoint.zero_dates_to_null;
+    type.partial_dates = type.kind != Kind::Instant && !aids.server.has_mode("NO_ZERO_IN_DATE");
+    type.invalid_dates = type.kind != Kind::Instant && aids.server.has_mode("ALLOW_INVALID_DATES");
+    if (type.kind != Kind::Instant) continue;
+    type.zone = aids.zone().rules;
+    has_instants = true;
+  }
+  // Strict for every engine; key 0 stays 0; and literals mean what Sluice wrote.
+  std::vector<std::string> modes{"STRICT_ALL_TABLES", "NO_AUTO_VALUE_ON_ZERO"};
+  for (const std::string_view mode : split(aids.server.sql_mode, ',')) {
+    if (!mode.empty() && mode != "NO_BACKSLASH_ESCAPES" && mode != "EMPTY_STRING_IS_NULL")
+      modes.emplace_back(mode);
+  }
+  std::string settings = fmt::format("SET autocommit = {}, sql_mode = '{}'",
+                                     plan.undo == Undo::Nothing ? 1 : 0, join(modes, ","));
+  if (has_instants) {
+    // At a fixed offset every wall time is one instant, and NOW() still reads as the zone's.
+    plan.offset = aids.zone().current_offset;
+    const int minutes = std::abs(plan.offset) / 60;
+    settings += fmt::format(", time_zone = '{}{:02}:{:02}'", plan.offset < 0 ? '-' : '+',
+                            minutes / 60, minutes % 60);
+  }
+  return settings;
+}
+
+/// Binary and bit values would be taken as text, so they pass through variables.
+std::string load_data_statement(const sql::WriteRequest& request) {
+  std::vector<std::string> fields;
+  std::vector<std::string> assignments;
+  for (const auto& route : request.routes) {
+    const bool bits = route.to.type.name.starts_with("BIT");
+    if (!bits && route.to.type.kind != Kind::Bytes) {
+      fields.push_back(name_of(route));
+      continue;
+    }
+    const std::string& variable = fields.emplace_back(fmt::format("@sluice_{}", fields.size()));
+    assignments.push_back(name_of(route) + (bits ? " = CAST(" + variable + " AS UNSIGNED)"
+                                                 : " = UNHEX(" + variable + ')'));
+  }
+  return fmt::format(
+      R"(LOAD DATA LOCAL INFILE 'sluice' {}INTO TABLE {} CHARACTER SET utf8mb4 )"
+      R"(FIELDS TERMINATED BY '\t' ENCLOSED BY '' ESCAPED BY '\\' LINES TERMINATED BY '\n' ({}){}{})",
+      request.mode == WriteMode::Replace ? "REPLACE " : "", request.table.quoted,
+      join(fields, ", "), assignments.empty() ? "" : " SET ", join(assignments, ", "));
+}
+
+/// The server checks the account's privileges when it prepares a statement.
+void check_privileges(RowSession& session, const WritePlan& plan, size_t columns) {
+  session.prepare(fmt::format("{}({}){}", plan.head,
+                              join(std::vector<std::string>(columns, "?"), ","), plan.tail));
+}
+
+void compose_statement(const sql::WriteRequest& request, const PlanningAids& aids,
+                       WritePlan& plan) {
+  std::vector<std::string> names;
+  std::vector<std::string> updates;
+  for (const auto& route : request.routes)
+    updates.push_back(fmt::format("{0} = VALUES({0})", names.emplace_back(name_of(route))));
+  plan.head = fmt::format("{} INTO {} ({}) VALUES ",
+                          request.mode == WriteMode::Replace ? "REPLACE" : "INSERT",
+                          request.table.quoted, join(names, ", "));
+  if (request.mode == WriteMode::Upsert)
+    plan.tail = " ON DUPLICATE KEY UPDATE " + join(updates, ", ");
+  if (request.mode == WriteMode::InsertIgnore && !plan.duplicates_fail) {
+    // IGNORE itself would also let cut and zeroed values in.
+    plan.tail = fmt::format(" ON DUPLICATE KEY UPDATE {0} = {0}", names.at(0));
+    try {
+      check_privileges(aids.rows(), plan, names.size());
+      return;
+    } catch (const ServerError& error) {
+      if (!error.is_denial()) throw;
+    }
+    plan.tail.clear();
+    plan.duplicates_fail = true;
+  }
+  check_privileges(aids.rows(), plan, names.size());
+}
+
+/// Why rows could meet more than the table itself.
+std::optional<std::string> unseen_effects(const sql::Table& table, const SideEffects& effects,
+                                          bool proxied) {
+  if (proxied) return "the target is a proxy";
+  if (table.engine.empty()) return "the target is a view";
+  if (effects.triggers) return "the table has triggers";
+  if (effects.triggers_hidden)
+    return "without the TRIGGER privilege the account cannot see the table's triggers";
+  if (!is_transactional(table.engine)) return table.engine + " tables cannot roll back";
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::unique_ptr<WritePlan> plan_write(const sql::WriteRequest& request, const PlanningAids& aids) {
+  const sql::Table& table = request.table;
+  const bool view = table.engine.empty();
+  const SideEffects effects =
+      aids.proxied ? SideEffects() : read_side_effects(aids.catalog, table.name);
+  auto plan = std::make_unique<WritePlan>();
+  plan->mode = request.mode;
+  plan->max_packet = aids.server.max_packet;
+  if (!view && !is_transactional(table.engine)) plan->undo = Undo::Nothing;
+  if (aids.proxied) plan->undo = Undo::Transaction;
+  if (plan->undo == Undo::Nothing) {
+    // These write each row before they evaluate the next, so a failure's position tells what
+    // stayed.
+    const bool in_order =
+        table.engine == "MyISAM" || table.engine == "Aria" || table.engine == "MEMORY";
+    plan->single_rows = !in_order || effects.triggers;
+  } else {
+    plan->single_rows = (view || effects.triggers) && has_untransactional_tables(aids.catalog);
+  }
+
+  const auto unseen = unseen_effects(table, effects, aids.proxied);
+  // Passing over a duplicate inside a statement fires update triggers.
+  plan->duplicates_fail = unseen.has_value() && !aids.proxied;
+  plan->set_up = settle_session(request, aids, *plan);
+  compose_statement(request, aids, *plan);
+  if (effects.triggers) {
+    // A trigger may fill in what a row leaves NULL.
+    for (auto& route : request.routes) route.to.nullable = true;
+  } else if (!view && !effects.triggers_hidden) {
+    sql::require_filled(table, request.routes);
+  }
+
+  plan->order_matters = effects.references_itself ? "the table refers to itself" : unseen;
+  auto no_bulk = unseen;
+  if (!no_bulk && request.generates_ids) no_bulk = "a bulk load would leave gaps in generated ids";
+  if (!no_bulk && !aids.server.local_infile) no_bulk = "local_infile is off";
+  if (!no_bulk) plan->load_data = load_data_statement(request);
+  plan->method =
+      no_bulk ? "INSERT statements, since " + *no_bulk : "LOAD DATA, checked before each commit";
+  return plan;
+}
+
+}  // namespace sluice::mysql

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "connectors/mysql/catalog.hpp"
+#include "connectors/mysql/session_zone.hpp"
+
+namespace sluice::mysql {
+
+/// What the server undoes when a statement fails.
+enum class Undo {
+  Statement,    ///< All of it, and the transaction goes on.
+  Transaction,  ///< Unknown: a proxy may have run a part, so only a rollback is sure.
+  Nothing,      ///< The rows before the bad one stay.
+};
+
+struct WritePlan : sql::WritePlan {
+  sql::WriteMode mode = sql::WriteMode::Insert;
+  std::string set_up;  ///< The session's settings for this table.
+  std::string head;    ///< An INSERT or REPLACE, up to its rows.
+  std::string tail;
+  std::string load_data;  ///< Empty if that path is not safe here.
+  std::vector<bool> is_year;
+  int offset = 0;  ///< Of the session's zone, if there is a `TIMESTAMP` to write.
+  size_t max_packet = 0;
+  Undo undo = Undo::Statement;
+  bool single_rows = false;  ///< A failed statement of several rows could leave traces.
+  /// For `insert ignore`: a duplicate fails its statement, instead of being passed over in it.
+  bool duplicates_fail = false;
+};
+
+/// The sessions and facts that a plan draws on.
+struct PlanningAids {
+  Session& catalog;
+  std::function<RowSession&()> rows;
+  std::function<const SessionZone&()> zone;
+  const ServerFacts& server;
+  const Endpoint& endpoint;
+  bool proxied = false;  ///< A DRDS.
+};
+
+std::unique_ptr<WritePlan> plan_write(const sql::WriteRequest& request, const PlanningAids& aids);
+
+}  // namespace sluice::mysql

@@ -1,0 +1,54 @@
+#include "connectors/registry.hpp"
+
+#include <array>
+
+#include "connectors/mysql/plugins.hpp"
+#include "connectors/sqlite/plugins.hpp"
+#include "connectors/stream/plugins.hpp"
+#include "records/text.hpp"
+
+namespace sluice {
+namespace {
+
+struct Connector {
+  std::string_view prefix;  ///< Of its plugins' names, before `reader` and `writer`.
+  std::unique_ptr<Source> (*source)(const Section& parameter, const Reach& reach);
+  std::unique_ptr<Sink> (*sink)(const Section& parameter, const Reach& reach);
+};
+
+constexpr std::array connectors{
+    Connector{"drds", mysql::make_drds_source, mysql::make_drds_sink},
+    Connector{"mysql", mysql::make_source, mysql::make_sink},
+    Connector{"sqlite", sqlite::make_source, sqlite::make_sink},
+    Connector{"stream", stream::make_source, stream::make_sink},
+};
+
+const Connector& find(const Section& section, std::string_view key, const std::string& side) {
+  std::vector<std::string> names;
+  const auto name = section.text(key);
+  for (const Connector& connector : connectors) {
+    if (names.emplace_back(std::string(connector.prefix) + side) == name) return connector;
+  }
+  section.fail(key, "must be one of " + join(names, ", "),
+               name ? "found " + excerpt(*name, 40) : "");
+}
+
+}  // namespace
+
+std::unique_ptr<Source> make_source(const Section& reader, const Reach& reach) {
+  return find(reader, "name", "reader").source(reader.child("parameter"), reach);
+}
+
+std::unique_ptr<Sink> make_sink(const Section& writer, const Reach& reach) {
+  return find(writer, "name", "writer").sink(writer.child("parameter"), reach);
+}
+
+void check_handler(const Section& handler) {
+  handler.ignore({"pluginName"});
+  const std::string side = lower(handler.text("pluginType").value_or(""));
+  if (side.empty()) return;
+  if (side != "reader" && side != "writer") handler.fail("pluginType", "must be reader or writer");
+  find(handler, "pluginName", side);
+}
+
+}  // namespace sluice

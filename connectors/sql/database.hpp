@@ -1,0 +1,145 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "connectors/connector.hpp"
+#include "connectors/sql/sql_text.hpp"
+
+namespace sluice::sql {
+
+/// A small result, as text.
+using TextRow = std::vector<std::optional<std::string>>;
+using TextRows = std::vector<TextRow>;
+
+struct TableColumn {
+  Column column;
+  bool computed = false;
+  bool hidden = false;  ///< Left out of `SELECT *`.
+  bool has_default = false;
+};
+
+struct UniqueIndex {
+  std::vector<std::string> columns;
+  bool partial = false;  ///< On a prefix, an expression or some rows only.
+};
+
+struct Table {
+  TableName name;
+  std::string quoted;  ///< The full name, ready for SQL.
+  std::string engine;  ///< Empty for a view.
+  std::vector<TableColumn> columns;
+  std::vector<UniqueIndex> unique_indexes;
+  std::optional<int64_t> expected_rows;
+
+  /// Ignores case, unless two names differ in nothing else.
+  const TableColumn* find(std::string_view column) const;
+};
+
+struct ResultColumn {
+  Column column;
+  std::string origin;  ///< The table's column that it shows unchanged, if any.
+};
+
+enum class WriteMode { Insert, InsertIgnore, Replace, Upsert };
+
+/// One table, and the values that each row gives it.
+struct WriteRequest {
+  const Table& table;
+  std::vector<Conversion::Route>& routes;  ///< The dialect may refine the target's types.
+  WriteMode mode;
+  bool generates_ids;
+};
+
+/// What a dialect has settled for one table. Dialects add what their writers need.
+struct WritePlan {
+  virtual ~WritePlan() = default;
+  std::string method;
+  std::optional<std::string> order_matters;
+};
+
+/// A connection that streams queries.
+class Cursor {
+ public:
+  virtual ~Cursor() = default;
+  /// `columns` is what `describe` gave for it, and outlives the read.
+  virtual void open(const std::string& query, const std::vector<Column>& columns) = 0;
+  /// As `SourceReader::read`.
+  virtual bool read(BatchBuilder& batch) = 0;
+};
+
+/// A connection that writes batches, as `SinkWriter` does.
+class Loader {
+ public:
+  virtual ~Loader() = default;
+  virtual void write(const WritePlan& plan, const Batch& batch, Rows rows, Tally& tally) = 0;
+  virtual void commit() = 0;
+  virtual void roll_back() = 0;
+};
+
+/// The dialect of one database, at one URL. It connects when first used, and runs the job's
+/// `session` statements on every connection. `cursor` and `loader` are safe from any thread.
+class Database {
+ public:
+  virtual ~Database() = default;
+
+  void set_context(Context context) { context_ = std::move(context); }
+  /// For messages; holds no secret.
+  virtual std::string address() const = 0;
+  virtual Location locate(const TableName& table) = 0;
+  /// Runs one entry of `preSql` or `postSql`, and leaves no transaction open.
+  virtual void execute(const std::string& script) = 0;
+  virtual TextRows query(const std::string& sql) = 0;
+  /// Closes the connections that planning used.
+  virtual void disconnect() = 0;
+  virtual std::optional<Table> find_table(const TableName& name) = 0;
+
+  /// A query's columns, without running it.
+  virtual std::vector<ResultColumn> describe(const std::string& query) = 0;
+  /// SQL that spells a value of `key` as a literal, or gives NULL for one unfit to cut at. Nothing
+  /// if the type sorts and compares differently.
+  virtual std::optional<std::string> spell_cut_point(const std::string& key,
+                                                     const ColumnType& type) const = 0;
+  /// SQL for a random number from 0 up to 1.
+  virtual std::string random_fraction() const = 0;
+  /// If `table` is sharded behind a proxy, one query for each shard in place of `query`.
+  virtual std::vector<std::string> shard_queries(const std::string& /*table*/,
+                                                 const std::string& /*query*/) {
+    return {};
+  }
+  /// Why this replica should not be read, if it should not.
+  virtual std::optional<std::string> replica_fault() { return std::nullopt; }
+  /// `shared` says that the job writes to the same store while it reads.
+  virtual std::unique_ptr<Cursor> cursor(bool shared) const = 0;
+
+  /// Throws `Error` if the account may not write so.
+  virtual std::unique_ptr<WritePlan> plan_write(const WriteRequest& request) = 0;
+  virtual std::unique_ptr<Loader> loader() const = 0;
+
+ protected:
+  const Context& context() const { return context_; }
+
+ private:
+  Context context_;
+};
+
+/// Keeps one database connected at a time, however many shards a job plans.
+class OneConnection {
+ public:
+  Database& use(Database& database) {
+    if (open_ != &database) release();
+    open_ = &database;
+    return database;
+  }
+  void release() {
+    if (open_ != nullptr) open_->disconnect();
+    open_ = nullptr;
+  }
+
+ private:
+  Database* open_ = nullptr;
+};
+
+}  // namespace sluice::sql

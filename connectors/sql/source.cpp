@@ -1,0 +1,235 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "connectors/sql/options.hpp"
+#include "connectors/sql/ranges.hpp"
+#include "records/text.hpp"
+
+namespace sluice::sql {
+namespace {
+
+/// One table or query of the job.
+struct Input {
+  Database* database = nullptr;
+  Dataset dataset;
+  std::string table;  ///< As the job wrote it. Empty for a query.
+  std::string query;
+  std::optional<SplitKey> split_key;
+  std::optional<int64_t> expected_rows;
+  bool shares_store = false;
+};
+
+/// Carries the table's keys and computed columns over to the positions where the query has them.
+void trace_columns(const Table& table, const std::vector<ResultColumn>& result, Dataset& dataset) {
+  for (size_t position = 0; position < result.size(); ++position) {
+    const TableColumn* origin = table.find(result[position].origin);
+    if (origin == nullptr) continue;
+    dataset.columns[position].type.collation = origin->column.type.collation;
+    if (origin->computed) dataset.computed.push_back(position);
+  }
+  for (const UniqueIndex& index : table.unique_indexes) {
+    Key key;
+    for (const std::string& name : index.columns) {
+      const auto column = std::ranges::find(result, name, &ResultColumn::origin);
+      if (column != result.end() && !column->column.nullable)
+        key.push_back(column - result.begin());
+    }
+    if (!index.partial && key.size() == index.columns.size()) dataset.keys.push_back(key);
+  }
+}
+
+class Reader : public SourceReader {
+ public:
+  explicit Reader(const std::vector<Input>& inputs) : inputs_(inputs) {}
+
+  void open(const Task& task) override {
+    const Input& input = inputs_[task.dataset];
+    if (std::exchange(database_, input.database) != input.database) {
+      cursor_.reset();
+      cursor_ = database_->cursor(input.shares_store);
+    }
+    cursor_->open(task.selector, input.dataset.columns);
+  }
+
+  bool read(BatchBuilder& batch) override { return cursor_->read(batch); }
+
+ private:
+  const std::vector<Input>& inputs_;
+  const Database* database_ = nullptr;
+  std::unique_ptr<Cursor> cursor_;
+};
+
+class SqlSource : public Source {
+ public:
+  explicit SqlSource(ReaderOptions options) : options_(std::move(options)) {}
+
+  std::optional<size_t> width() const override {
+    const auto& columns = options_.columns;
+    const bool open =
+        std::ranges::any_of(columns, [](const auto& item) { return item.ends_with('*'); });
+    return columns.empty() || open ? std::nullopt : std::optional(columns.size());
+  }
+
+  std::vector<Dataset> inspect(const Context& context) override {
+    context_ = context;
+    for (const auto& connection : options_.connections) {
+      Database& database =
+          within(connection.place + ".jdbcUrl", [&] { return std::ref(choose(connection)); });
+      for (const std::string& table : connection.tables) {
+        inputs_.push_back(inspect_table(database, table, connection.place));
+      }
+      for (const std::string& query : connection.queries) {
+        Input input{&database, {.name = fmt::format("query {}", inputs_.size() + 1)}, "", query};
+        within(connection.place + ".querySql", [&] { return describe(input); });
+        inputs_.push_back(std::move(input));
+      }
+    }
+    std::vector<Dataset> datasets;
+    datasets.reserve(inputs_.size());
+    for (const Input& input : inputs_) datasets.push_back(input.dataset);
+    return datasets;
+  }
+
+  std::vector<Task> split(int channels, const std::vector<Location>& written) override {
+    const int64_t share = (channels + std::ssize(inputs_) - 1) / std::ssize(inputs_);
+    std::vector<Task> tasks;
+    for (size_t index = 0; index < inputs_.size(); ++index) {
+      Input& input = inputs_[index];
+      const Location& location = input.dataset.location;
+      input.shares_store = std::ranges::count(written, location.store, &Location::store) > 0;
+      // A later part would read rows that an earlier one wrote.
+      const bool onto_itself = std::ranges::count(written, location) > 0;
+      std::vector<Task> parts =
+          cut(input, onto_itself || share == 1 ? 1 : share * options_.split_factor);
+      for (size_t part = 0; part < parts.size(); ++part) {
+        parts[part].dataset = index;
+        parts[part].label = input.dataset.name;
+        if (parts.size() > 1)
+          parts[part].label += fmt::format(" (part {} of {})", part + 1, parts.size());
+        tasks.push_back(std::move(parts[part]));
+      }
+    }
+    connection_.release();
+    return tasks;
+  }
+
+  std::unique_ptr<SourceReader> reader() const override {
+    return std::make_unique<Reader>(inputs_);
+  }
+
+ private:
+  void check_health(Database& database) const {
+    database.locate({});
+    for (const std::string& check : options_.health_checks) {
+      const TextRows rows = database.query(check);
+      if (rows.size() != 1 || rows[0].at(0) != "0") {
+        throw Error(Fault::Failed, database.address() +
+                                       " failed a check in the reader's preSql, which must give "
+                                       "one row that starts with 0");
+      }
+    }
+    if (!options_.check_replica || !options_.health_checks.empty()) return;
+    if (const auto fault = database.replica_fault())
+      throw Error(Fault::Failed, database.address() + ": " + *fault);
+  }
+
+  Database& choose(const ReaderOptions::Connection& connection) {
+    for (auto candidate = connection.candidates.begin();; ++candidate) {
+      (*candidate)->set_context(context_);
+      try {
+        check_health(connection_.use(**candidate));
+        return **candidate;
+      } catch (const Error& error) {
+        if (error.fault() == Fault::Cancelled || candidate + 1 == connection.candidates.end())
+          throw;
+        context_.warn(error.full() + "; trying the next jdbcUrl");
+      }
+    }
+  }
+
+  static std::vector<ResultColumn> describe(Input& input) {
+    std::vector<ResultColumn> result = input.database->describe(input.query);
+    if (result.empty())
+      throw Error(Fault::Invalid, "must be a query that gives rows, such as a SELECT");
+    std::vector<bool> constants = find_constants(input.query);
+    constants.resize(result.size());
+    for (size_t position = 0; position < result.size(); ++position) {
+      input.dataset.columns.emplace_back(result[position].column).constant = constants[position];
+    }
+    input.dataset.ordered = has_order_by(input.query);
+    input.dataset.location = input.database->locate(parse_table_name(input.table));
+    return result;
+  }
+
+  Input inspect_table(Database& database, const std::string& written,
+                      const std::string& place) const {
+    const TableName name = parse_table_name(written);
+    Input input{
+        &database,
+        {.name = name.name.empty() ? fmt::format("subquery {}", inputs_.size() + 1) : written},
+        written,
+        select_query(join(options_.columns, ", "), written, {options_.where})};
+    const auto result = within(fmt::format("{}.table ({}), with the reader's `column` and `where`",
+                                           place, input.dataset.name),
+                               [&] { return describe(input); });
+    const auto table = name.name.empty() ? std::nullopt : database.find_table(name);
+    if (table) trace_columns(*table, result, input.dataset);
+    if (table && options_.where.empty()) input.expected_rows = table->expected_rows;
+    if (options_.split_key.empty()) return input;
+
+    const auto key = within(options_.place + ".splitPk", [&] {
+      auto columns = database.describe(select_query(options_.split_key, written));
+      if (columns.size() != 1) throw Error(Fault::Invalid, "must be one column");
+      return columns[0];
+    });
+    const bool unique =
+        table && std::ranges::any_of(table->unique_indexes, [&](const UniqueIndex& index) {
+          return index.columns == std::vector{key.origin};
+        });
+    const std::string sql = parse_table_name(options_.split_key).name.empty()
+                                ? '(' + options_.split_key + ')'
+                                : options_.split_key;
+    input.split_key = {written, options_.where, sql, key.column, unique, input.expected_rows};
+    if (!database.spell_cut_point(sql, key.column.type)) {
+      context_.warn(fmt::format(
+          "{}.splitPk: a column of type {} cannot be cut safely, so {} is read in one part",
+          options_.place, key.column.type.name, input.dataset.name));
+    }
+    return input;
+  }
+
+  /// The selectors and sizes of an input's tasks.
+  std::vector<Task> cut(const Input& input, int64_t parts) {
+    std::vector<Task> tasks;
+    Database& database = connection_.use(*input.database);
+    if (!input.table.empty()) {
+      for (std::string& query : database.shard_queries(input.table, input.query))
+        tasks.push_back({.selector = std::move(query)});
+    }
+    if (tasks.empty() && input.split_key && parts > 1) {
+      for (const Range& range : cut_ranges(database, *input.split_key, parts)) {
+        tasks.push_back({.selector = select_query(join(options_.columns, ", "), input.table,
+                                                  {options_.where, range.condition}),
+                         .expected_rows = range.expected_rows});
+      }
+    }
+    if (tasks.empty())
+      tasks.push_back({.selector = input.query, .expected_rows = input.expected_rows});
+    return tasks;
+  }
+
+  ReaderOptions options_;
+  Context context_;
+  OneConnection connection_;
+  std::vector<Input> inputs_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> make_source(ReaderOptions options) {
+  return std::make_unique<SqlSource>(std::move(options));
+}
+
+}  // namespace sluice::sql

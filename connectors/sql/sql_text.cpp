@@ -1,0 +1,200 @@
+#include "connectors/sql/sql_text.hpp"
+
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <span>
+
+#include "records/error.hpp"
+#include "records/text.hpp"
+
+namespace sluice::sql {
+namespace {
+
+using Tokens = std::span<const std::string_view>;
+
+bool in_word(char c) {
+  return is_letter(c) || is_digit(c) || c == '_' || c == '$' || (c & 0x80) != 0;
+}
+bool is_quote(char c) { return c == '\'' || c == '"' || c == '`'; }
+
+bool is_any(std::string_view token, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(words, [&](auto word) { return equal_ignoring_case(token, word); });
+}
+
+bool has_any(Tokens tokens, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(tokens, [&](auto token) { return is_any(token, words); });
+}
+
+size_t length_through(std::string_view sql, std::string_view end) {
+  const size_t at = sql.find(end, 1);
+  return at == std::string_view::npos ? sql.size() : at + end.size();
+}
+
+size_t token_length(std::string_view sql) {
+  if (sql[0] == '[') return length_through(sql, "]");
+  if (!is_quote(sql[0]))
+    return std::max<size_t>(1, std::ranges::find_if_not(sql, in_word) - sql.begin());
+  for (size_t at = 1; at < sql.size(); ++at) {
+    const bool doubled = sql[at] == sql[0] && sql.substr(at + 1).starts_with(sql[0]);
+    if (doubled || (sql[at] == '\\' && sql[0] != '`')) {
+      ++at;
+    } else if (sql[at] == sql[0]) {
+      return at + 1;
+    }
+  }
+  return sql.size();
+}
+
+/// Cuts `tokens` at each of `marks` outside brackets.
+std::vector<Tokens> cut(Tokens tokens, std::initializer_list<std::string_view> marks) {
+  std::vector<Tokens> parts;
+  size_t start = 0;
+  int depth = 0;
+  for (size_t at = 0; at < tokens.size(); ++at) {
+    if (tokens[at] == "(") ++depth;
+    if (tokens[at] == ")") --depth;
+    if (depth > 0 || !is_any(tokens[at], marks)) continue;
+    parts.push_back(tokens.subspan(start, at - start));
+    start = at + 1;
+  }
+  parts.push_back(tokens.subspan(start));
+  return parts;
+}
+
+Effect statement_effect(Tokens statement, std::string_view name) {
+  if (statement.empty()) return Effect::None;
+  const std::string_view verb = statement[0];
+  if (is_any(verb, {"call", "execute"})) return Effect::Reshapes;
+  // Only the table that is defined counts, not one that the definition reads.
+  const Tokens head = is_any(verb, {"create"})
+                          ? cut(statement, {"like", "as", "select", "references"})[0]
+                          : statement;
+  if (std::ranges::none_of(head,
+                           [&](auto token) { return equal_ignoring_case(unquote(token), name); })) {
+    return Effect::None;
+  }
+  if (is_any(verb, {"create"}))
+    return head.size() > 1 && is_any(head[1], {"or"}) ? Effect::Reshapes : Effect::Creates;
+  const bool alters = is_any(verb, {"alter"}) &&
+                      has_any(statement, {"add", "change", "modify", "drop", "rename", "default"});
+  const bool replaces =
+      is_any(verb, {"drop", "rename"}) && !has_any(statement, {"index", "trigger"});
+  return alters || replaces ? Effect::Reshapes : Effect::None;
+}
+
+}  // namespace
+
+std::vector<std::string_view> tokenize(std::string_view sql) {
+  std::vector<std::string_view> tokens;
+  while (!(sql = trim(sql)).empty()) {
+    size_t length = 0;
+    if (sql.starts_with("/*")) {
+      length = length_through(sql, "*/");
+    } else if (sql.starts_with('#') || (sql.starts_with("--") && trim(sql.substr(2, 1)).empty())) {
+      length = length_through(sql, "\n");
+    } else {
+      length = token_length(sql);
+      tokens.push_back(sql.substr(0, length));
+    }
+    sql.remove_prefix(length);
+  }
+  return tokens;
+}
+
+std::vector<std::string> split_list(std::string_view sql) {
+  const auto tokens = tokenize(sql);
+  std::vector<std::string> items;
+  for (const Tokens item : cut(tokens, {","})) {
+    if (!item.empty()) items.emplace_back(item.front().begin(), item.back().end());
+  }
+  return items;
+}
+
+std::string unquote(std::string_view name) {
+  if (name.size() < 2) return std::string(name);
+  const std::string inner(name.substr(1, name.size() - 2));
+  if (name.front() == '[' && name.back() == ']') return std::string(inner);
+  if (name.front() != name.back() || (name[0] != '`' && name[0] != '"')) return std::string(name);
+  return replace_all(inner, std::string(2, name[0]), name.substr(0, 1));
+}
+
+std::string quote(std::string_view text, char mark) {
+  return mark + replace_all(std::string(text), {&mark, 1}, std::string(2, mark)) + mark;
+}
+
+TableName parse_table_name(std::string_view written) {
+  const auto tokens = tokenize(written);
+  if (tokens.size() == 1) return {"", unquote(tokens[0])};
+  if (tokens.size() == 3 && tokens[1] == ".") return {unquote(tokens[0]), unquote(tokens[2])};
+  return {};
+}
+
+bool has_order_by(std::string_view query) {
+  const auto tokens = tokenize(query);
+  return std::ranges::adjacent_find(tokens, [](auto first, auto second) {
+           return is_any(first, {"order"}) && is_any(second, {"by"});
+         }) != tokens.end();
+}
+
+std::vector<bool> find_constants(std::string_view query) {
+  const auto tokens = tokenize(query);
+  const auto selects = cut(tokens, {"select"});
+  std::vector<bool> constants;
+  if (selects.size() != 2) return constants;
+  for (const Tokens item : cut(cut(selects[1], {"from"})[0], {","})) {
+    if (item.empty() || item.back() == "*") break;
+    const bool literal = item[0][0] == '\'' || std::ranges::all_of(item[0], is_digit);
+    const bool alone = item.size() <= 2 || (item.size() == 3 && is_any(item[1], {"as"}));
+    constants.push_back(literal && alone);
+  }
+  return constants;
+}
+
+Effect effect_on(std::string_view script, std::string_view name) {
+  const auto tokens = tokenize(script);
+  Effect effect = Effect::None;
+  for (const Tokens statement : cut(tokens, {";"}))
+    effect = std::max(effect, statement_effect(statement, name));
+  return effect;
+}
+
+bool may_define(std::string_view script) {
+  const auto tokens = tokenize(script);
+  return std::ranges::any_of(cut(tokens, {";"}), [](Tokens statement) {
+    return statement.empty() ||
+           !is_any(statement[0], {"delete", "truncate", "insert", "replace", "update"});
+  });
+}
+
+std::vector<std::string> expand_tables(const std::vector<std::string>& entries) {
+  static const RE2 range(R"(((?:\w+\.)?\w+)\[(\d{1,18})-(\d{1,18})\](.*))");
+  std::vector<std::string> tables;
+  const auto add = [&](std::string table) {
+    if (tables.size() == max_tables)
+      throw Error(Fault::Invalid,
+                  fmt::format("names more tables than the limit of {}", max_tables));
+    tables.push_back(std::move(table));
+  };
+  for (const std::string& entry : entries) {
+    for (const std::string& piece : split_list(entry)) {
+      std::string prefix;
+      std::string first;
+      std::string last;
+      std::string suffix;
+      if (!RE2::FullMatch(piece, range, &prefix, &first, &last, &suffix)) {
+        add(piece);
+        continue;
+      }
+      if (std::stoll(first) > std::stoll(last)) std::swap(first, last);
+      const size_t width = first.starts_with('0') ? first.size() : 1;
+      for (auto number = std::stoll(first); number <= std::stoll(last); ++number) {
+        add(fmt::format("{}{:0{}}{}", prefix, number, width, suffix));
+      }
+    }
+  }
+  return tables;
+}
+
+}  // namespace sluice::sql

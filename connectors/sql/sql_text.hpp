@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+// What can be told from a job's SQL without a server.
+
+namespace sluice::sql {
+
+/// Words, numbers, quoted texts and single marks, without blanks and comments. An unclosed quote
+/// or comment runs to the end.
+std::vector<std::string_view> tokenize(std::string_view sql);
+
+/// Splits at commas outside quotes and brackets, and trims each part.
+std::vector<std::string> split_list(std::string_view sql);
+
+/// A name without its quotes, which may be `` ` ``, `"` or `[]`.
+std::string unquote(std::string_view name);
+/// `text` between two `mark`s, with each one inside it doubled.
+std::string quote(std::string_view text, char mark);
+
+struct TableName {
+  std::string schema;  ///< Empty for the connection's own.
+  std::string name;    ///< Empty if the text is no plain name, such as a subquery or a join.
+};
+TableName parse_table_name(std::string_view written);
+
+bool has_order_by(std::string_view query);
+
+/// For each item of a query's select list, whether it is a lone number or string. It stops before
+/// the first `*`, and is empty for a UNION.
+std::vector<bool> find_constants(std::string_view query);
+
+enum class Effect {
+  None,
+  Creates,   ///< It may create the table, and leaves an existing one as it is.
+  Reshapes,  ///< It may change the table's columns or keys.
+};
+/// What `script` may do to the definition of the table `name`.
+Effect effect_on(std::string_view script, std::string_view name);
+
+/// Whether `script` may define anything at all: a table, an index, a trigger or a grant.
+bool may_define(std::string_view script);
+
+inline constexpr size_t max_tables = 65'536;
+
+/// Expands DataX's `a, b` and `t_[00-31]`. Throws `Error` past `max_tables`.
+std::vector<std::string> expand_tables(const std::vector<std::string>& entries);
+
+}  // namespace sluice::sql

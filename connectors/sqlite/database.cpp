@@ -1,0 +1,207 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "connectors/sql/options.hpp"
+#include "connectors/sql/routing.hpp"
+#include "connectors/sqlite/plugins.hpp"
+#include "connectors/sqlite/rows.hpp"
+#include "records/text.hpp"
+
+namespace sluice::sqlite {
+namespace {
+
+using sql::quote;
+
+enum class Affinity { Integer, Text, None, Real, Numeric };
+
+/// SQLite's own rules, in its order. ANY has none in the strict tables that it is meant for.
+Affinity affinity_of(const std::string& declared) {
+  const auto has = [name = lower(declared)](std::string_view part) {
+    return name.find(part) != std::string::npos;
+  };
+  if (has("int")) return Affinity::Integer;
+  if (has("char") || has("clob") || has("text")) return Affinity::Text;
+  if (has("blob") || declared.empty() || equal_ignoring_case(declared, "any"))
+    return Affinity::None;
+  return has("real") || has("floa") || has("doub") ? Affinity::Real : Affinity::Numeric;
+}
+
+/// What a column of this declared type is meant to hold.
+Kind kind_of(const std::string& declared) {
+  switch (affinity_of(declared)) {
+    case Affinity::Integer: return Kind::Int;
+    case Affinity::Text: return Kind::Text;
+    case Affinity::None: return Kind::Any;
+    case Affinity::Real: return Kind::Double;
+    case Affinity::Numeric: break;
+  }
+  const std::string name = lower(declared);
+  if (name.starts_with("bool")) return Kind::Bool;
+  if (name.starts_with("datetime") || name.starts_with("timestamp")) return Kind::DateTime;
+  if (name.starts_with("date")) return Kind::Date;
+  if (name.starts_with("time")) return Kind::Time;
+  return name.starts_with("dec") || name.starts_with("num") ? Kind::Decimal : Kind::Text;
+}
+
+std::string type_name(const std::string& declared) { return declared.empty() ? "ANY" : declared; }
+
+std::string insert_statement(const sql::WriteRequest& request) {
+  std::vector<std::string> names;
+  std::vector<std::string> updates;
+  for (const auto& route : request.routes) {
+    updates.push_back(
+        fmt::format("{0} = excluded.{0}", names.emplace_back(quote(route.to.name, '"'))));
+  }
+  std::string on_conflict;
+  if (request.mode == sql::WriteMode::InsertIgnore) on_conflict = " ON CONFLICT DO NOTHING";
+  if (request.mode == sql::WriteMode::Upsert)
+    on_conflict = " ON CONFLICT DO UPDATE SET " + join(updates, ", ");
+  // OR ABORT overrides a table's own ON CONFLICT clauses, which could drop or undo rows unseen.
+  return fmt::format("INSERT OR {} INTO {} ({}) VALUES ({}){}",
+                     request.mode == sql::WriteMode::Replace ? "REPLACE" : "ABORT",
+                     request.table.quoted, join(names, ", "),
+                     join(std::vector<std::string>(names.size(), "?"), ", "), on_conflict);
+}
+
+class Database : public sql::Database {
+ public:
+  explicit Database(Endpoint endpoint) : endpoint_(std::move(endpoint)) {}
+
+  std::string address() const override { return endpoint_.file; }
+
+  Location locate(const sql::TableName& table) override {
+    if (!endpoint_.writes) connection();
+    return {address(), lower(table.name)};
+  }
+
+  void execute(const std::string& script) override {
+    connection().execute(script);
+    if (sqlite3_get_autocommit(connection().handle()) == 0) connection().execute("COMMIT");
+  }
+
+  sql::TextRows query(const std::string& sql) override { return connection().query(sql); }
+  void disconnect() override { connection_.reset(); }
+
+  std::optional<sql::Table> find_table(const sql::TableName& name) override {
+    // Connecting would create the file.
+    if (std::error_code error; !std::filesystem::exists(endpoint_.file, error)) return std::nullopt;
+    const std::string schema = name.schema.empty() ? "NULL" : quote(name.schema, '\'');
+    const std::string arguments = fmt::format("({}, {})", quote(name.name, '\''), schema);
+    sql::Table table{
+        name, (name.schema.empty() ? "" : quote(name.schema, '"') + '.') + quote(name.name, '"'),
+        "SQLite"};
+    std::vector<size_t> primary_key;
+    for (const auto& row :
+         query(R"(SELECT name, type, "notnull", dflt_value, pk, hidden FROM pragma_table_xinfo)" +
+               arguments)) {
+      if (row[4] != "0") primary_key.push_back(table.columns.size());
+      const Column column{
+          *row[0], {.kind = kind_of(*row[1]), .name = type_name(*row[1])}, row[2] == "0"};
+      table.columns.push_back(
+          {column, row[5] == "2" || row[5] == "3", row[5] == "1", row[3].has_value()});
+    }
+    if (table.columns.empty()) return std::nullopt;
+    // A primary key with no index of its own is the row id.
+    if (primary_key.size() == 1 &&
+        query("SELECT 1 FROM pragma_index_list" + arguments + " WHERE origin = 'pk'").empty()) {
+      table.columns[primary_key[0]].column.generates = true;
+    }
+    return table;
+  }
+
+  std::vector<sql::ResultColumn> describe(const std::string& sql) override {
+    const Statement statement = connection().prepare(sql);
+    std::vector<sql::ResultColumn> columns;
+    for (int index = 0; index < sqlite3_column_count(statement.get()); ++index) {
+      const auto or_empty = [](const char* text) {
+        return std::string(text != nullptr ? text : "");
+      };
+      // Any column may hold any kind of value, whatever it was declared as.
+      const ColumnType type{
+          .kind = Kind::Any,
+          .name = type_name(or_empty(sqlite3_column_decltype(statement.get(), index)))};
+      columns.push_back({{sqlite3_column_name(statement.get(), index), type},
+                         or_empty(sqlite3_column_origin_name(statement.get(), index))});
+    }
+    return columns;
+  }
+
+  std::optional<std::string> spell_cut_point(const std::string& key,
+                                             const ColumnType& /*type*/) const override {
+    // quote() ends a text at its first NUL.
+    return fmt::format(
+        "CASE WHEN typeof({0}) = 'integer' OR (typeof({0}) = 'text' AND instr({0}, char(0)) = 0 "
+        "AND length({0}) <= 128) THEN quote({0}) END",
+        key);
+  }
+
+  std::string random_fraction() const override {
+    return "(random() / 18446744073709551616.0 + 0.5)";
+  }
+
+  std::unique_ptr<sql::Cursor> cursor(bool shared) const override {
+    return make_cursor(endpoint_, context().stop, shared);
+  }
+
+  std::unique_ptr<sql::WritePlan> plan_write(const sql::WriteRequest& request) override {
+    auto plan = std::make_unique<WritePlan>();
+    plan->method = "INSERT statements";
+    plan->order_matters = "SQLite takes one writer at a time";
+    plan->statement = insert_statement(request);
+    connection().prepare(plan->statement);
+    if (sqlite3_db_readonly(connection().handle(), "main") == 1)
+      throw Error(Fault::Failed, address() + " is read-only");
+    sql::require_filled(request.table, request.routes);
+    for (auto& [input, from, to] : request.routes) {
+      const Affinity affinity = affinity_of(to.type.name);
+      // Between SQLite columns of one affinity, every value arrives as it is.
+      const bool alike = from.type.kind == Kind::Any && affinity_of(from.type.name) == affinity;
+      if (alike) to.type.kind = Kind::Any;
+      plan->slots.push_back({to.name, affinity == Affinity::Numeric && !alike});
+    }
+    return plan;
+  }
+
+  std::unique_ptr<sql::Loader> loader() const override {
+    return make_loader(endpoint_, context().stop);
+  }
+
+ private:
+  Connection& connection() {
+    return connection_ ? *connection_ : connection_.emplace(endpoint_, context().stop);
+  }
+
+  Endpoint endpoint_;
+  std::optional<Connection> connection_;
+};
+
+sql::DatabaseFactory factory(const Reach& reach, bool writes) {
+  return [&reach, writes](const std::string& url, const sql::Login& login) {
+    constexpr std::string_view scheme = "jdbc:sqlite:";
+    std::string_view path = url;
+    path = path.starts_with(scheme) ? path.substr(scheme.size()) : "";
+    if (path.empty() || path.starts_with(':') || path.starts_with("file:") ||
+        path.find('?') != std::string_view::npos) {
+      throw Error(Fault::Invalid,
+                  "must be jdbc:sqlite: and a file's path, with any PRAGMA under `session`");
+    }
+    if (!login.text_encoding.empty())
+      throw Error(Fault::Invalid, "SQLite text is Unicode; remove `mandatoryEncoding`");
+    return std::make_unique<Database>(Endpoint{reach.file(path), login.session, reach, writes});
+  };
+}
+
+}  // namespace
+
+std::unique_ptr<Source> make_source(const Section& parameter, const Reach& reach) {
+  return sql::make_source(sql::read_reader_options(parameter, factory(reach, /*writes=*/false)));
+}
+
+std::unique_ptr<Sink> make_sink(const Section& parameter, const Reach& reach) {
+  sql::WriterOptions options = sql::read_writer_options(parameter, factory(reach, /*writes=*/true));
+  options.limits.single_writer = true;
+  return sql::make_sink(std::move(options));
+}
+
+}  // namespace sluice::sqlite

@@ -1,0 +1,23 @@
+#include "connectors/stop.hpp"
+
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+
+#include "records/error.hpp"
+
+namespace sluice {
+
+void throw_if_stopped(const std::stop_token& stop) {
+  if (stop.stop_requested()) throw Error(Fault::Cancelled, "cancelled");
+}
+
+void sleep_unless_stopped(const std::stop_token& stop, int64_t milliseconds) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_for(lock, stop, std::chrono::milliseconds(milliseconds),
+                                         [] { return false; });
+  throw_if_stopped(stop);
+}
+
+}  // namespace sluice

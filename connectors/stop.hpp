@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstdint>
+#include <stop_token>
+
+namespace sluice {
+
+/// Both throw `Fault::Cancelled` once a stop is requested.
+void throw_if_stopped(const std::stop_token& stop);
+void sleep_unless_stopped(const std::stop_token& stop, int64_t milliseconds);
+
+}  // namespace sluice
