@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "actors/engine.hpp"
+#include "config/job.hpp"
+#include "connectors/connector.hpp"
+
+namespace sluice {
+
+struct LoadedJob::Parts {
+  JobSettings settings;
+  Secrets secrets;
+  std::vector<std::string> warnings;
+  std::unique_ptr<Source> source;
+  std::unique_ptr<Sink> sink;
+};
+
+}  // namespace sluice
