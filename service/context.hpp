@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+
+#include "actors/engine.hpp"
+#include "config/settings.hpp"
+#include "monitoring/metrics.hpp"
+#include "service/bell.hpp"
+#include "state/store.hpp"
+
+namespace sluice {
+
+/// What the parts of one service share. Work passes between them through the store alone; the
+/// bells only spare them from polling it.
+struct ServiceContext {
+  const Settings& settings;
+  const Site site;
+  const std::shared_ptr<Store> store;
+  Metrics metrics;
+  Bell run_claimable;
+  Bell notice_posted;
+};
+
+}  // namespace sluice

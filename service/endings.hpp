@@ -1,0 +1,24 @@
+#pragma once
+
+#include <exception>
+#include <string>
+
+#include "monitoring/report.hpp"
+#include "state/store.hpp"
+
+// The ways in which a run's record ends, for the service and the command line alike.
+namespace sluice {
+
+/// The report of a run that `error` stopped before it could start.
+Report failure_report(const std::string& run, const std::exception& error);
+
+/// What the store keeps of `report`, with the final event if the run has events.
+Ending ending_of(const RunLabel& label, const Report& report);
+
+/// Fails the runs whose process has died.
+void fail_abandoned_runs(Store& store);
+
+/// Ends a queued run, and asks a running one to stop.
+void cancel_run(Store& store, const RunLabel& label);
+
+}  // namespace sluice

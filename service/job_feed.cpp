@@ -1,0 +1,73 @@
+#include "service/job_feed.hpp"
+
+#include <algorithm>
+
+#include "monitoring/log.hpp"
+#include "service/intake.hpp"
+
+namespace sluice {
+
+using namespace std::chrono_literals;
+
+JobFeed::JobFeed(ServiceContext& context, const std::stop_token& stop)
+    : context_(context),
+      consumer_(context.settings.kafka),
+      inquirer_(context.settings.kafka, kafka::Producer::Retries::MayRepeat),
+      watcher_([this, stop] { watch(stop); }),
+      reader_([this, stop] { read(stop); }) {}
+
+bool JobFeed::ready() const {
+  return consumer_.joined() && !reaching_.present() && !reading_.present() && !storing_.present();
+}
+
+void JobFeed::watch(const std::stop_token& stop) {
+  const KafkaSettings& settings = context_.settings.kafka;
+  std::string known_id;
+  reaching_.repeat(stop, [&] {
+    inquirer_.provide_topics(settings);
+    const std::string id = inquirer_.topic_id(settings.jobs_topic);
+    if (!known_id.empty() && id != known_id) topic_recreated_ = true;
+    known_id = id;
+    topics_found_.ring();
+    measure_lag();
+    rest(1s, stop);
+  });
+}
+
+void JobFeed::measure_lag() {
+  int64_t lag = 0;
+  for (const auto& [topic, partition, offset] : consumer_.committed()) {
+    const auto [first, next] = inquirer_.watermarks(topic, partition);
+    lag += std::max<int64_t>(0, next - std::max(first, offset));
+  }
+  context_.metrics.set_consumer_lag(lag);
+}
+
+void JobFeed::read(const std::stop_token& stop) {
+  const std::string& topic = context_.settings.kafka.jobs_topic;
+  // A consumer is slow to notice a topic that appears after it has subscribed.
+  topics_found_.wait(stop);
+  reading_.persist(stop, [&] { consumer_.subscribe(topic); });
+  reading_.repeat(stop, [&] {
+    // The consumer would go on at its old offset, past the new topic's first jobs.
+    if (topic_recreated_.exchange(false)) {
+      log_warning(topic + " was recreated, and is read from its beginning");
+      consumer_.start_over(topic);
+    }
+    pace();
+    const auto record = consumer_.poll(100ms);
+    if (record && storing_.persist(stop, [&] { take_in(context_, *record); })) {
+      consumer_.acknowledge(*record);
+    }
+  });
+}
+
+/// Pausing drops what has been fetched, so reading resumes only when there is room for many.
+void JobFeed::pace() {
+  const int64_t queued = context_.store->count(RunState::Queued);
+  const int64_t limit = context_.settings.max_queued_jobs;
+  if (queued >= limit) consumer_.set_paused(true);
+  if (queued < limit - limit / 10) consumer_.set_paused(false);
+}
+
+}  // namespace sluice

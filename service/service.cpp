@@ -1,0 +1,60 @@
+#include "service/service.hpp"
+
+#include <atomic>
+
+#include "monitoring/log.hpp"
+#include "service/endings.hpp"
+#include "service/http_server.hpp"
+#include "service/job_feed.hpp"
+#include "service/relay.hpp"
+#include "service/supervision.hpp"
+#include "service/trouble.hpp"
+#include "service/workers.hpp"
+
+namespace sluice {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::string scrape(ServiceContext& context) {
+  // The other metrics matter most when the store is away.
+  Trouble("counting runs").attempt([&] {
+    for (size_t state = 0; state < run_state_names.size(); ++state) {
+      context.metrics.set_runs(run_state_names.at(state),
+                               context.store->count(static_cast<RunState>(state)));
+    }
+    context.metrics.set_unsent_events(context.store->count_unsent());
+  });
+  return context.metrics.text();
+}
+
+}  // namespace
+
+void serve(const Settings& settings, std::shared_ptr<Store> store, Engine& engine,
+           const std::stop_token& stop) {
+  ServiceContext context{settings, make_site(settings, Reach::only(settings.file_roots)),
+                         std::move(store), Metrics(settings.max_job_names)};
+  std::atomic<bool> ready = false;
+  // Whatever can refuse to start comes before any job does. The parts stop in the reverse order,
+  // so the relay is still there for the last events.
+  const HttpServer http(
+      settings.listen, [&] { return ready.load(); }, [&] { return scrape(context); });
+  const Relay relay(context);
+  const JobFeed feed(context, stop);
+  const Workers workers(context, engine, stop);
+
+  Trouble tending("looking for abandoned runs");
+  while (!stop.stop_requested()) {
+    const bool store_works = tending.attempt([&] { fail_abandoned_runs(*context.store); });
+    context.run_claimable.ring();  // Another process may have queued a run, or freed a name.
+    const bool now_ready = store_works && feed.ready();
+    if (ready.exchange(now_ready) != now_ready) {
+      log_info(now_ready ? "ready for jobs on " + settings.kafka.jobs_topic : "not ready");
+    }
+    rest(now_ready ? 500ms : 100ms, stop);
+  }
+  ready = false;
+  log_info("stopping");
+}
+
+}  // namespace sluice
