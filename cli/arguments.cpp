@@ -1,0 +1,176 @@
+#include "cli/arguments.hpp"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+namespace sluice {
+namespace {
+
+/// Declares every subcommand. CLI11 is slow to compile, so no other file includes it.
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "sluice " SLUICE_VERSION);
+    app_.require_subcommand(0, 1);
+    app_.footer(R"(Examples:
+  sluice run job.json -p day=2024-05-01
+  sluice serve --brokers localhost:9092
+  sluice submit job.json --brokers localhost:9092 --wait
+
+Exit status: 0 success, 1 the job failed or was cancelled, 2 the call or the job is invalid.
+Runs are kept in $SLUICE_STATE, by default ~/.local/state/sluice.)");
+    declare_run();
+    declare_check();
+    declare_serve();
+    declare_submit();
+    declare_runs();
+    declare_status();
+    declare_cancel();
+  }
+
+  ExitStatus run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? ExitStatus::Success : ExitStatus::Invalid;
+    }
+    if (chosen_) return chosen_();
+    std::cerr << app_.help();
+    return ExitStatus::Invalid;
+  }
+
+ private:
+  CLI::App& add(const char* name, const char* purpose, const std::string& examples,
+                std::function<ExitStatus()> action) {
+    return *app_.add_subcommand(name, purpose)
+                ->footer("Examples:\n" + examples)
+                ->callback([this, action = std::move(action)] { chosen_ = action; });
+  }
+
+  void declare_run() {
+    auto& command = add("run", "Run a job here", R"(  sluice run job.json
+  sluice run job.json -p day=2024-05-01 -p password="$DB_PASSWORD" --report report.json
+  sluice run job.json --dry-run)",
+                        [this] { return run_command(job_, dry_run_); });
+    add_job(command);
+    command.add_flag("--dry-run", dry_run_, "Connect and print the plan, and change nothing");
+  }
+
+  void declare_check() {
+    auto& command = add("check", "Check job files without connecting to anything",
+                        "  sluice check jobs/*.json -p day=2024-05-01",
+                        [this] { return check_command(paths_, job_); });
+    command.add_option("JOB", paths_, "DataX job files")->required();
+    add_variables(command);
+    add_settings_file(command);
+  }
+
+  void declare_serve() {
+    auto& command = add("serve", "Run the jobs that arrive on a Kafka topic",
+                        R"(  sluice serve --brokers localhost:9092
+  sluice serve --config /etc/sluice/sluice.json --listen 0.0.0.0:8470)",
+                        [this] { return serve_command(job_.settings); });
+    add_settings_file(command);
+    add_brokers(command);
+    const auto set_listen = [this](const std::string& text) {
+      job_.settings.listen = ListenAddress::parse(text);
+      if (!job_.settings.listen) throw CLI::ValidationError("--listen", "must be HOST:PORT");
+    };
+    command
+        .add_option_function<std::string>("--listen", set_listen,
+                                          "Where to serve metrics and probes (127.0.0.1:8470)")
+        ->type_name("HOST:PORT");
+  }
+
+  void declare_submit() {
+    auto& command = add("submit", "Send a job to a service through Kafka, and print its run's id",
+                        R"(  sluice submit job.json --brokers localhost:9092
+  sluice submit job.json --config sluice.json --id orders-2024-05-01 --wait)",
+                        [this] { return submit_command(job_, submit_); });
+    add_job(command);
+    add_brokers(command);
+    command.add_option("--id", submit_.id, "The job's id; a service runs each id once");
+    command.add_option("--name", submit_.name, "The job's name; runs of one name never overlap");
+    auto* wait =
+        command.add_flag("--wait", submit_.wait, "Wait for the report, and exit as it says");
+    command.get_option("--report")->needs(wait);
+  }
+
+  void declare_runs() {
+    auto& command = add("runs", "List runs, newest first", "  sluice runs --limit 100 --json",
+                        [this] { return runs_command(limit_, json_); });
+    command.add_option("-n,--limit", limit_, "How many to list (20)")
+        ->check(CLI::Range(1, 1'000'000).description(""));
+    command.add_flag("--json", json_, "Print one JSON object a line");
+  }
+
+  void declare_status() {
+    auto& command = add("status", "Show a run's progress or report, and its first dirty rows",
+                        "  sluice status 20240501-020000-3fa85f6457",
+                        [this] { return status_command(run_, json_); });
+    command.add_option("RUN", run_, "The run's id")->required();
+    command.add_flag("--json", json_, "Print one JSON object");
+  }
+
+  void declare_cancel() {
+    auto& command =
+        add("cancel", "Stop a queued or running run, and show what it committed",
+            "  sluice cancel 20240501-020000-3fa85f6457", [this] { return cancel_command(run_); });
+    command.add_option("RUN", run_, "The run's id")->required();
+  }
+
+  void add_job(CLI::App& command) {
+    command.add_option("JOB", job_.path, "A DataX job file")->required();
+    add_variables(command);
+    command.add_option("--report", job_.report, "Write the report as JSON, however the run ends")
+        ->type_name("FILE");
+    add_settings_file(command);
+  }
+
+  void add_variables(CLI::App& command) {
+    const auto define = [this](const std::vector<std::string>& definitions) {
+      for (const std::string& definition : definitions) {
+        const size_t equals = definition.find('=');
+        // The message leaves the text out, since it may be a password.
+        if (equals == 0 || equals == std::string::npos) {
+          throw CLI::ValidationError("-p", "must be NAME=VALUE");
+        }
+        job_.variables[definition.substr(0, equals)] = definition.substr(equals + 1);
+      }
+    };
+    command
+        .add_option_function<std::vector<std::string>>("-p,--param", define,
+                                                       "Put VALUE in place of ${NAME} in the job")
+        ->allow_extra_args(false)
+        ->type_name("NAME=VALUE");
+  }
+
+  void add_settings_file(CLI::App& command) {
+    command.add_option("--config", job_.settings.file, "A settings file")
+        ->envname("SLUICE_CONFIG")
+        ->type_name("FILE");
+  }
+
+  void add_brokers(CLI::App& command) {
+    command.add_option("--brokers", job_.settings.brokers, "Kafka brokers, separated by commas")
+        ->envname("SLUICE_BROKERS")
+        ->type_name("LIST");
+  }
+
+  CLI::App app_{"Sluice copies data between databases, as DataX job files describe.", "sluice"};
+  std::function<ExitStatus()> chosen_;
+  JobOptions job_;
+  SubmitOptions submit_;
+  std::vector<std::string> paths_;
+  std::string run_;
+  size_t limit_ = 20;
+  bool dry_run_ = false;
+  bool json_ = false;
+};
+
+}  // namespace
+
+ExitStatus dispatch(int argc, char** argv) { return CommandLine().run(argc, argv); }
+
+}  // namespace sluice

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/settings.hpp"
+#include "config/variables.hpp"
+
+// The subcommands. Each prints its own results, and throws `Error` for `main` to print.
+namespace sluice {
+
+enum class ExitStatus {
+  Success = 0,
+  Failed = 1,
+  Invalid = 2,  ///< The call or the job is invalid, and nothing was changed.
+};
+
+/// Where the settings come from. Empty options were not given.
+struct SettingsOptions {
+  std::string file;
+  std::string brokers;
+  std::optional<ListenAddress> listen;
+};
+
+struct JobOptions {
+  std::string path;
+  Variables variables;
+  std::string report;
+  SettingsOptions settings;
+};
+
+struct SubmitOptions {
+  std::optional<std::string> id;
+  std::optional<std::string> name;
+  bool wait = false;
+};
+
+ExitStatus run_command(const JobOptions& options, bool dry_run);
+ExitStatus check_command(const std::vector<std::string>& paths, const JobOptions& options);
+ExitStatus serve_command(const SettingsOptions& options);
+ExitStatus submit_command(const JobOptions& options, const SubmitOptions& submit);
+ExitStatus runs_command(size_t limit, bool as_json);
+ExitStatus status_command(const std::string& run, bool as_json);
+ExitStatus cancel_command(const std::string& run);
+
+}  // namespace sluice

@@ -1,0 +1,66 @@
+#include "cli/process.hpp"
+
+#include <semaphore.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <thread>
+
+#include "config/file.hpp"
+#include "records/error.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr std::chrono::seconds grace{5};
+
+sem_t signalled;
+
+}  // namespace
+
+std::stop_token stop_on_signals() {
+  // A handler, since a library may have started a thread before `main` could block the signals.
+  sem_init(&signalled, 0, 0);
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGINT, SIGTERM}) {
+    std::signal(signal, [](int) { sem_post(&signalled); });
+    sigaddset(&signals, signal);
+  }
+  const std::stop_source source;
+  std::thread([source] {
+    while (sem_wait(&signalled) != 0) {
+    }
+    source.request_stop();
+    std::this_thread::sleep_for(grace);
+    std::_Exit(static_cast<int>(ExitStatus::Failed));
+  }).detach();
+  // Later threads inherit this, so no signal interrupts their I/O.
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return source.get_token();
+}
+
+Engine& process_engine() {
+  static Engine engine;
+  return engine;
+}
+
+Settings load_settings(const SettingsOptions& options) {
+  Settings settings;
+  if (!options.file.empty()) settings = Settings::parse(read_document(options.file), options.file);
+  if (!options.brokers.empty()) settings.kafka.brokers = options.brokers;
+  if (options.listen) settings.listen = *options.listen;
+  return settings;
+}
+
+Settings load_kafka_settings(const SettingsOptions& options) {
+  Settings settings = load_settings(options);
+  if (settings.kafka.brokers.empty()) {
+    throw Error(Fault::Invalid,
+                "no Kafka brokers are named; give --brokers HOST:PORT, or kafka.brokers in the "
+                "file named by --config");
+  }
+  return settings;
+}
+
+}  // namespace sluice

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <stop_token>
+
+#include "actors/engine.hpp"
+#include "cli/commands.hpp"
+
+// What a command needs once in its process.
+namespace sluice {
+
+/// Turns SIGINT and SIGTERM into a stop request. Call it once, before starting any thread.
+/// If the process still lives a few seconds after the signal, it is ended.
+std::stop_token stop_on_signals();
+
+/// Never destroyed.
+Engine& process_engine();
+
+/// The settings file, or the defaults, with the options laid over them.
+Settings load_settings(const SettingsOptions& options);
+
+/// As `load_settings`, and fails unless they name brokers.
+Settings load_kafka_settings(const SettingsOptions& options);
+
+}  // namespace sluice
