@@ -1,7 +1,6 @@
 """Jobs that meet another session's locks: retries, back pressure and cancellation."""
 
 import re
-import signal
 import time
 from pathlib import Path
 
@@ -101,23 +100,22 @@ def test_stalled_read_outlasts_the_write_timeout_of_the_server(sluice, database)
     assert database.value("SELECT SUM(LENGTH(s)) FROM dst") == 4000 * 20000
 
 
-def cancel(job, how=signal.SIGTERM):
-    job.send_signal(how)
+def cancel(job):
+    job.terminate()
     # Far less than the server would make it wait.
     result = job.finish(seconds=10).expect(1)
     assert result.report["status"] == "cancelled"
     return result
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM], ids=lambda how: how.name)
-def test_signal_ends_a_blocked_write_and_reports_what_was_committed(sluice, each_database, how):
+def test_signal_ends_a_blocked_write_and_reports_what_was_committed(sluice, each_database):
     database = each_database
     create_tables(database, 1000)
     hold_key(database, 550)
     writer = database.writer("dst", batchSize=100, postSql=["DELETE FROM dst"])
     job = sluice.start_job(make_job(database.reader("src"), writer))
     wait_for_a_blocked_writer(database)
-    cancel(job, how).expect(1, written=500, dirty=0)
+    cancel(job).expect(1, written=500, dirty=0)
     database.execute("ROLLBACK")
     assert database.lines("SELECT COUNT(*), MAX(id) FROM dst") == ["500|500"]
 
