@@ -1,6 +1,7 @@
 """Jobs at and past the stated limits, and others too large to spell out as cases."""
 
 import json
+import re
 
 import pytest
 from support import make_job
@@ -21,7 +22,7 @@ def stream_job(channel=1, rows=1, value="a", **writer):
 def test_job_size(sluice):
     text = json.dumps(stream_job())
     sluice.run(text.ljust(JOB_BYTES)).expect(written=1)
-    assert "1 MiB" in sluice.run(text.ljust(JOB_BYTES + 1)).expect(2).output
+    assert str(JOB_BYTES) in sluice.run(text.ljust(JOB_BYTES + 1)).expect(2).output
 
 
 def test_nesting(sluice):
@@ -31,7 +32,7 @@ def test_nesting(sluice):
 
     sluice.run(nested(NESTING)).expect(written=1)
     for depth in (NESTING + 1, 400_000):
-        assert str(NESTING) in sluice.run(nested(depth)).expect(2).output
+        assert re.search(rf"\b{NESTING}\b", sluice.run(nested(depth)).expect(2).report["error"])
 
 
 @pytest.mark.parametrize("text", [b"", b"[]", b"{}", b'{"job": 1}', b'{"job": "\xff', b"\0" * 99])
@@ -45,7 +46,7 @@ def test_most_channels(sluice):
 
 def test_table_range_of_absurd_size(sluice, sqlite):
     job = make_job(sqlite.reader("t_[0-99999999999]"), sqlite.writer("dst"))
-    assert "table" in sluice.run(job).expect(2).output
+    assert "connection[0].table" in sluice.run(job).expect(2).output
 
 
 def test_channels_write_whole_lines_over_an_old_file(sluice):
@@ -58,7 +59,8 @@ def test_channels_write_whole_lines_over_an_old_file(sluice):
     assert (len(lines), set(lines)) == (20000, {line})
 
 
-def test_every_channel_count_copies_each_key_once(sluice, database):
+def test_every_channel_count_copies_each_key_once(sluice, mariadb, new_database):
+    database = new_database(mariadb)  # Without TLS, its many connections are cheap.
     database.execute(
         "CREATE TABLE src (id INT PRIMARY KEY) SELECT n AS id FROM shared.numbers WHERE n <= 23;"
         "CREATE TABLE dst (id INT)"
