@@ -54,7 +54,7 @@ class Service:
         return Cost(wall, cpu, int(peak) / 1024)
 
     def close(self) -> None:
-        self._producer.flush(10)
+        self._producer.close()
         self._events.close()
 
     def _await_report(self) -> None:
