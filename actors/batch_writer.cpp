@@ -45,7 +45,8 @@ class BatchWriter::Attempt {
 
     // What stays in the target counts, and so do the rows that ended the job.
     if (!tally_.permanent) tally_.written = tally_.skipped = 0;
-    if ((!tally_.permanent && !over_limit_) || attempt([&] { keep_dirty(); })) dirty_.clear();
+    if ((!tally_.permanent && !run_.budget.exhausted()) || attempt([&] { keep_dirty(); }))
+      dirty_.clear();
     return settlement(
         {.written = tally_.written, .skipped = tally_.skipped, .dirty = std::ssize(dirty_)},
         failure);

@@ -38,6 +38,7 @@ class ErrorBudget {
   void charge(const DirtyRow& row);
   /// Takes back the rows of a batch that will be tried again.
   void refund(size_t rows) { dirty_ -= static_cast<int64_t>(rows); }
+  bool exhausted() const { return dirty_ > limit_.records.value_or(0); }
   /// Throws `Error` if too large a share of a whole run is dirty.
   void judge(const Counts& counts) const;
 

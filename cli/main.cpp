@@ -11,6 +11,9 @@ int main(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
   // Nothing waits in a buffer, so the exit below loses nothing.
   std::cout << std::unitbuf;
+  // OpenSSL would parse the system's whole CA bundle for every TLS connection, some 20 ms each.
+  // Without it, it looks the same CAs up in the system's folder when it needs one.
+  setenv("SSL_CERT_FILE", "/dev/null", /*replace=*/0);  // NOLINT(concurrency-mt-unsafe)
   sluice::ExitStatus status{};
   try {
     status = sluice::dispatch(argc, argv);

@@ -18,28 +18,51 @@ std::span<const MYSQL_FIELD> fields_of(const Statement& statement) {
 
 bool is_instant(const Column& column) { return column.type.kind == Kind::Instant; }
 
-/// `query` with each instant as microseconds. Where clocks are set back, the wall time that the
-/// server would send names two instants.
-std::string with_exact_instants(const std::string& query, const std::vector<Column>& columns) {
+/// Where clocks are set back, the wall time that the server sends names two instants. This is
+/// `query` with one more column for each instant: its microseconds, or 0 for the zero date.
+std::optional<std::string> with_exact_instants(const std::string& query,
+                                               std::span<const MYSQL_FIELD> fields,
+                                               const std::vector<Column>& columns) {
   std::vector<std::string> items;
-  for (const Column& column : columns) {
-    const std::string name = sql::quote(column.name, '`');
+  for (size_t index = 0; index < std::min(fields.size(), columns.size()); ++index) {
+    if (!is_instant(columns[index])) continue;
     items.push_back(
-        is_instant(column)
-            ? fmt::format("IF({0} + 0 = 0, 0, CAST(UNIX_TIMESTAMP({0}) * 1000000 AS SIGNED))", name)
-            : name);
+        fmt::format("IF({0}.{1} + 0 = 0, 0, CAST(UNIX_TIMESTAMP({0}.{1}) * 1000000 AS SIGNED))",
+                    sql::quote(fields[index].table, '`'), sql::quote(fields[index].org_name, '`')));
   }
-  return fmt::format("SELECT {} FROM ({}\n) sluice_rows", join(items, ", "), query);
+  return sql::extend_select_list(query, join(items, ", "));
 }
 
-bool can_wrap(RowSession& session, const std::string& query, const std::vector<Column>& columns) {
-  // A derived table need not keep its order.
-  if (sql::has_order_by(query) || query.starts_with("/*")) return false;
+/// Through a view or an expression, UNIX_TIMESTAMP itself goes by the wall time.
+bool shows_table_column(RowSession& session, const MYSQL_FIELD& field) {
+  return !session
+              .query(fmt::format("SELECT 1 FROM information_schema.TABLES WHERE TABLE_SCHEMA = {} "
+                                 "AND TABLE_NAME = {} AND ENGINE IS NOT NULL",
+                                 literal(field.db), literal(field.org_table)))
+              .empty();
+}
+
+/// Leaves as instants those that can be read exactly. The others become wall times in their zone.
+void demote_inexact_instants(RowSession& session, const std::string& query,
+                             std::span<const MYSQL_FIELD> fields, std::vector<Column>& columns) {
+  const auto demote = [](Column& column) {
+    column.type.kind = Kind::DateTime;
+    column.type.min = ColumnType().min;
+  };
+  for (size_t index = 0; index < columns.size(); ++index) {
+    if (is_instant(columns[index]) && !shows_table_column(session, fields[index]))
+      demote(columns[index]);
+  }
+  if (std::ranges::none_of(columns, is_instant)) return;
   try {
-    session.prepare(with_exact_instants(query, columns));
-    return true;
-  } catch (const ServerError&) {
-    return false;
+    if (const auto exact = with_exact_instants(query, fields, columns);
+        exact && session.prepare(*exact))
+      return;
+  } catch (const ServerError& error) {
+    if (error.fault() != Fault::Invalid) throw;
+  }
+  for (Column& column : columns) {
+    if (is_instant(column)) demote(column);
   }
 }
 
@@ -100,25 +123,28 @@ class Cursor : public sql::Cursor {
   }
 
   void open(const std::string& query, const std::vector<Column>& columns) override {
-    const bool wrapped = zone_.repeats_readings && std::ranges::any_of(columns, is_instant);
-    statement_ = session_->prepare(wrapped ? with_exact_instants(query, columns) : query);
+    statement_ = session_->prepare(query);
+    const size_t extra = zone_.repeats_readings ? std::ranges::count_if(columns, is_instant) : 0;
+    if (extra > 0)
+      statement_ =
+          session_->prepare(with_exact_instants(query, fields_of(statement_), columns).value());
     streaming_.emplace(*session_, session_->socket());
     if (mysql_stmt_execute(statement_.get()) != 0) session_->fail(statement_);
 
     const auto fields = fields_of(statement_);
+    if (fields.size() != columns.size() + extra)
+      throw Error(Fault::Failed, "the source's columns changed after the job was planned");
     slots_ = std::vector<Slot>(fields.size());
     binds_.clear();
-    for (size_t index = 0; index < std::min(fields.size(), columns.size()); ++index) {
-      const Kind planned = columns[index].type.kind;
-      // An expression's type may be settled only now. Its values then carry their own kind.
-      Kind kind = type_of_field(fields[index], raw_text_).kind;
-      const bool settled =
-          is_instant(columns[index]) || (kind == Kind::Instant && planned == Kind::DateTime);
-      if (settled || !columns[index].type.encoding.empty()) kind = planned;
-      binds_.push_back(bind(slots_[index], fields[index], kind));
+    outputs_.clear();
+    size_t next_extra = columns.size();
+    for (const Column& column : columns) {
+      const size_t index = binds_.size();
+      binds_.push_back(bind(slots_[index], fields[index], kind_of(fields[index], column)));
+      outputs_.push_back(&slots_[extra > 0 && is_instant(column) ? next_extra++ : index]);
     }
-    if (fields.size() != columns.size())
-      throw Error(Fault::Failed, "the source's columns changed after the job was planned");
+    for (size_t index = columns.size(); index < fields.size(); ++index)
+      binds_.push_back(bind(slots_[index], fields[index], Kind::Instant));
     if (mysql_stmt_bind_result(statement_.get(), binds_.data()) != 0) session_->fail(statement_);
   }
 
@@ -135,14 +161,22 @@ class Cursor : public sql::Cursor {
         session_->fail(statement_);
       }
       size_t column = 0;
-      for (const Slot& slot : slots_)
-        batch.append(column++, slot.null != 0 ? Value() : value_of(slot));
+      for (const Slot* slot : outputs_)
+        batch.append(column++, slot->null != 0 ? Value() : value_of(*slot));
       batch.end_row();
     }
     return true;
   }
 
  private:
+  /// An expression's type may be settled only when the query runs. Its values then carry their
+  /// kind.
+  Kind kind_of(const MYSQL_FIELD& field, const Column& planned) const {
+    if (!planned.type.encoding.empty()) return Kind::Bytes;
+    const Kind kind = type_of_field(field, raw_text_).kind;
+    return kind == Kind::Instant && !is_instant(planned) ? Kind::DateTime : kind;
+  }
+
   void fetch_long_values() {
     bool grew = false;
     for (unsigned column = 0; column < slots_.size(); ++column) {
@@ -208,6 +242,7 @@ class Cursor : public sql::Cursor {
   std::optional<Interruption> streaming_;
   std::vector<Slot> slots_;
   std::vector<MYSQL_BIND> binds_;
+  std::vector<const Slot*> outputs_;  ///< By column of the batch.
   std::string spelling_;
 };
 
@@ -240,16 +275,11 @@ std::vector<sql::ResultColumn> describe_query(RowSession& session, const Endpoin
     }
     columns.push_back({field.name, std::move(type), (field.flags & NOT_NULL_FLAG) == 0});
   }
-  const bool only_wall_clocks = std::ranges::any_of(columns, is_instant) &&
-                                zone().repeats_readings && !can_wrap(session, query, columns);
+  if (std::ranges::any_of(columns, is_instant) && zone().repeats_readings)
+    demote_inexact_instants(session, query, fields_of(statement), columns);
   std::vector<sql::ResultColumn> result;
+  result.reserve(columns.size());
   for (Column& column : columns) {
-    if (only_wall_clocks && is_instant(column))
-      column.type = {.kind = Kind::DateTime,
-                     .name = column.type.name,
-                     .scale = column.type.scale,
-                     .zero_dates = column.type.zero_dates,
-                     .zone = column.type.zone};
     result.push_back({std::move(column), fields_of(statement)[result.size()].org_name});
   }
   return result;

@@ -125,6 +125,8 @@ void RowSession::fail() const {
 }
 
 void RowSession::fail(const Statement& statement) const {
+  // An error in the middle of a result is left on the connection.
+  if (mysql_stmt_errno(statement.get()) == 0) fail();
   Session::fail(mysql_stmt_errno(statement.get()), mysql_stmt_sqlstate(statement.get()),
                 mysql_stmt_error(statement.get()));
 }

@@ -152,6 +152,17 @@ std::vector<bool> find_constants(std::string_view query) {
   return constants;
 }
 
+std::optional<std::string> extend_select_list(std::string_view query, std::string_view items) {
+  const auto tokens = tokenize(query);
+  const auto selects = cut(tokens, {"select"});
+  if (selects.size() != 2 || !selects[0].empty()) return std::nullopt;
+  const auto clauses = cut(selects[1], {"from", "where"});
+  if (clauses.size() < 2 || clauses[0].empty() || has_any(clauses[1], {"select"}))
+    return std::nullopt;
+  const size_t end = clauses[0].back().end() - query.begin();
+  return fmt::format("{}, {} {}", query.substr(0, end), items, query.substr(end));
+}
+
 Effect effect_on(std::string_view script, std::string_view name) {
   const auto tokens = tokenize(script);
   Effect effect = Effect::None;

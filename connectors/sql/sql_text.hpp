@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,6 +32,10 @@ bool has_order_by(std::string_view query);
 /// For each item of a query's select list, whether it is a lone number or string. It stops before
 /// the first `*`, and is empty for a UNION.
 std::vector<bool> find_constants(std::string_view query);
+
+/// `query` with `items` added to its select list. Nothing unless it is one SELECT, with no
+/// subquery among its tables.
+std::optional<std::string> extend_select_list(std::string_view query, std::string_view items);
 
 enum class Effect {
   None,
