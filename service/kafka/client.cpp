@@ -170,7 +170,10 @@ std::optional<Error> Client::connection_error() const {
 
 void Client::note_connection_error(int code, const char* reason) {
   if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) return;  // It follows a more telling error.
-  const bool refused = code == RD_KAFKA_RESP_ERR__AUTHENTICATION || code == RD_KAFKA_RESP_ERR__SSL;
+  // TLS 1.3 refuses a client's certificate after the handshake, which counts as a transport error.
+  const bool refused = code == RD_KAFKA_RESP_ERR__AUTHENTICATION ||
+                       code == RD_KAFKA_RESP_ERR__SSL ||
+                       std::string_view(reason).find("SSL alert") != std::string_view::npos;
   const std::scoped_lock lock(mutex_);
   connection_error_.emplace(refused ? Fault::Invalid : Fault::Failed, reason);
 }

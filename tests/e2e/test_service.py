@@ -240,6 +240,14 @@ def test_runs_of_one_name_take_turns_and_can_be_cancelled(service, database):
     assert logged_rows(database) == 1
 
 
+def test_a_dry_run_logs_its_plan_and_changes_nothing(service, database):
+    service.start()
+    service.send(copy_job(database, "t", clean=3, dirty=0, dryRun=True), id="dry")
+    assert service.report("dry")["status"] == "succeeded"
+    assert database.rows("SELECT * FROM t_copy") == []
+    assert "t_copy" in service.stop().stderr
+
+
 def test_jobs_reach_only_files_under_the_roots(service, sqlite, tmp_path):
     root = tmp_path / "files"
     root.mkdir()
@@ -413,6 +421,21 @@ def test_tls_and_sasl(service, tmp_path, protocol, mechanism, source):
     service.start(env=env)
     service.submit(stream_job(), "--wait", env=env, report=True).finish().expect(0, written=3)
     service.stop()
+
+
+def test_a_client_certificate(sluice, tmp_path):
+    client = servers.Certificates(tmp_path)
+    trust = {"ssl.truststore.type": "PEM", "ssl.truststore.location": client.ca}
+    with (
+        servers.Kafka(trust | {"ssl.client.auth": "required"}) as kafka,
+        contextlib.closing(Service(sluice, kafka)) as service,
+    ):
+        service.configure(kafka=secured(service, "SSL"))
+        assert service.submit(stream_job()).finish().status != 0
+        files = {"certificateFile": str(client.certificate), "keyFile": str(client.key)}
+        service.configure(kafka=secured(service, "SSL", **files))
+        service.start()
+        service.submit(stream_job(), "--wait", report=True).finish().expect(0, written=3)
 
 
 @pytest.mark.parametrize("fault", ["password", "authority"])
