@@ -87,21 +87,25 @@ sql::TextRows RowSession::query(const std::string& sql) {
 
 sql::TextRows RowSession::run(std::string_view sql) {
   sql::TextRows rows;
+  for_each_row(sql, [&](std::span<char* const> cells) {
+    sql::TextRow& row = rows.emplace_back();
+    for (const char* cell : cells)
+      row.push_back(cell != nullptr ? std::optional<std::string>(cell) : std::nullopt);
+  });
+  return rows;
+}
+
+void RowSession::for_each_row(std::string_view sql,
+                              const std::function<void(std::span<char* const>)>& visit) {
   int status = mysql_real_query(handle(), std::to_address(sql.begin()), sql.size());
   for (; status == 0; status = mysql_next_result(handle())) {
     const Result result(mysql_store_result(handle()));
     if (!result && mysql_field_count(handle()) > 0) fail();
     if (!result) continue;
-    rows.clear();
-    while (MYSQL_ROW cells = mysql_fetch_row(result.get())) {
-      sql::TextRow& row = rows.emplace_back(mysql_num_fields(result.get()));
-      for (size_t column = 0; column < row.size(); ++column) {
-        if (cells[column] != nullptr) row[column] = cells[column];
-      }
-    }
+    while (MYSQL_ROW cells = mysql_fetch_row(result.get()))
+      visit({cells, mysql_num_fields(result.get())});
   }
   if (mysql_errno(handle()) != 0) fail();
-  return rows;
 }
 
 Statement RowSession::prepare(const std::string& sql) {

@@ -33,6 +33,8 @@ class RowSession final : public Session {
   sql::TextRows query(const std::string& sql) override;
   /// As `query`, but a stop does not interrupt it.
   sql::TextRows run(std::string_view sql);
+  /// As `run`, without copying the rows.
+  void for_each_row(std::string_view sql, const std::function<void(std::span<char* const>)>& visit);
   Statement prepare(const std::string& sql);
   /// Runs a `LOAD DATA LOCAL` from `feed`, whatever file the server asks for.
   void load(const std::string& sql, Feed feed);

@@ -91,6 +91,11 @@ std::optional<std::string> ServerError::row_fault() const {
   return std::nullopt;
 }
 
+bool ServerError::refuses_whole_row() const {
+  return is_duplicate() || among(code_, {ER_NO_REFERENCED_ROW_2, check_violated,
+                                         ER_CONSTRAINT_FAILED, ER_NO_PARTITION_FOR_GIVEN_VALUE});
+}
+
 bool ServerError::is_duplicate() const {
   return among(code_, {ER_DUP_ENTRY, ER_DUP_KEY, ER_DUP_ENTRY_WITH_KEY_NAME});
 }

@@ -18,6 +18,8 @@ class ServerError : public Error {
   const std::string& text() const { return text_; }
   /// If one row's data caused it, the reason, with no data in it.
   std::optional<std::string> row_fault() const;
+  /// Whether, as a warning, it means that the row was left out and not that it was changed.
+  bool refuses_whole_row() const;
   bool is_duplicate() const;
   bool is_denial() const;
   bool is_syntax_error() const;

@@ -18,7 +18,7 @@ class Session {
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
-  /// Runs `sql`, and gives the rows of its last result set.
+  /// Runs `sql`, and gives its rows.
   virtual sql::TextRows query(const std::string& sql) = 0;
   /// The first value of `sql`'s result; empty for NULL.
   std::string query_value(const std::string& sql) { return query(sql).at(0).at(0).value_or(""); }

@@ -37,8 +37,9 @@ class StatementWriter::Pass {
     while (next_ < rows_.size()) {
       throw_if_stopped(writer_.stop_);
       if (!compose_packet()) {
-        if (!restart_in_single_rows())
-          settle_bad_row("the row is larger than the server's max_allowed_packet", "");
+        if (restart_in_single_rows()) continue;
+        tally_.reject({rows_[next_], "", "the row is larger than the server's max_allowed_packet"});
+        pass_fault();
         continue;
       }
       try {
@@ -138,12 +139,8 @@ class StatementWriter::Pass {
       suspect_end_ = failed_end_;
       return;
     }
-    if (plan_.mode == sql::WriteMode::InsertIgnore && error.is_duplicate()) {
-      ++tally_.skipped;
-      pass_fault();
-    } else {
-      settle_bad_row(*error.row_fault(), error.text());
-    }
+    settle_refused(plan_, rows_[next_], error, tally_);
+    pass_fault();
   }
 
   /// Where nothing is undone, counts the rows that stayed. False if the statement never started.
@@ -156,11 +153,6 @@ class StatementWriter::Pass {
     tally_.written += static_cast<int64_t>(mark - first_mark_ - next_);
     next_ = mark - first_mark_;
     return true;
-  }
-
-  void settle_bad_row(const std::string& reason, const std::string& detail) {
-    tally_.reject({rows_[next_], "", reason, detail});
-    pass_fault();
   }
 
   void pass_fault() {

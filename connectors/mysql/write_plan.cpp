@@ -49,9 +49,21 @@ std::string settle_session(const sql::WriteRequest& request, const PlanningAids&
 }
 
 /// Binary and bit values would be taken as text, so they pass through variables.
-std::string load_data_statement(const sql::WriteRequest& request) {
+std::string load_data_statement(const sql::WriteRequest& request, bool marked) {
   std::vector<std::string> fields;
   std::vector<std::string> assignments;
+  if (marked) {
+    // Only an assignment can evaluate the mark, so one plain column is assigned to itself.
+    const auto carrier = std::ranges::find_if(request.routes, [](const auto& route) {
+      const std::string& type = route.to.type.name;
+      return type.find("INT") != std::string::npos ? route.to.type.kind != Kind::Bytes
+                                                   : type.find("CHAR") != std::string::npos;
+    });
+    if (carrier == request.routes.end()) return "";
+    fields.emplace_back("@sluice_mark");
+    assignments.push_back(
+        fmt::format("{0} = IF(CAST(@sluice_mark AS SIGNED), NULL, {0})", name_of(*carrier)));
+  }
   for (const auto& route : request.routes) {
     const bool bits = route.to.type.name.starts_with("BIT");
     if (!bits && route.to.type.kind != Kind::Bytes) {
@@ -151,10 +163,21 @@ std::unique_ptr<WritePlan> plan_write(const sql::WriteRequest& request, const Pl
   auto no_bulk = unseen;
   if (!no_bulk && request.generates_ids) no_bulk = "a bulk load would leave gaps in generated ids";
   if (!no_bulk && !aids.server.local_infile) no_bulk = "local_infile is off";
-  if (!no_bulk) plan->load_data = load_data_statement(request);
+  if (!no_bulk) plan->load_data = load_data_statement(request, /*marked=*/false);
+  if (!no_bulk && (request.mode == WriteMode::Insert || request.mode == WriteMode::InsertIgnore)) {
+    plan->marked_load_data = load_data_statement(request, /*marked=*/true);
+  }
   plan->method =
       no_bulk ? "INSERT statements, since " + *no_bulk : "LOAD DATA, checked before each commit";
   return plan;
+}
+
+void settle_refused(const WritePlan& plan, RowIndex row, const ServerError& error, Tally& tally) {
+  if (plan.mode == WriteMode::InsertIgnore && error.is_duplicate()) {
+    ++tally.skipped;
+  } else {
+    tally.reject({row, "", error.row_fault().value(), error.text()});
+  }
 }
 
 }  // namespace sluice::mysql

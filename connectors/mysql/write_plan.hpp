@@ -17,12 +17,16 @@ enum class Undo {
   Nothing,      ///< The rows before the bad one stay.
 };
 
+inline constexpr std::string_view load_mark = "~sluice";
+
 struct WritePlan : sql::WritePlan {
   sql::WriteMode mode = sql::WriteMode::Insert;
   std::string set_up;  ///< The session's settings for this table.
   std::string head;    ///< An INSERT or REPLACE, up to its rows.
   std::string tail;
   std::string load_data;  ///< Empty if that path is not safe here.
+  /// The same for lines that start with `load_mark`, each of which raises a warning. May be empty.
+  std::string marked_load_data;
   std::vector<bool> is_year;
   int offset = 0;  ///< Of the session's zone, if there is a `TIMESTAMP` to write.
   size_t max_packet = 0;
@@ -43,5 +47,8 @@ struct PlanningAids {
 };
 
 std::unique_ptr<WritePlan> plan_write(const sql::WriteRequest& request, const PlanningAids& aids);
+
+/// Counts a row that the server refused: skipped if the mode passes over it, or else dirty.
+void settle_refused(const WritePlan& plan, RowIndex row, const ServerError& error, Tally& tally);
 
 }  // namespace sluice::mysql
