@@ -8,7 +8,7 @@ namespace {
 void plan_conversions(SharedRun& run) {
   run.plan.conversions.clear();
   for (const Load& load : run.plan.loads) {
-    within("writing to " + load.target,
+    within(run.job.columns_place,
            [&] { run.plan.conversions.emplace_back(load.routes, run.job.settings.formats); });
   }
 }

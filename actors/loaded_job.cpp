@@ -15,9 +15,9 @@ LoadedJob::LoadedJob(std::string_view text, const std::string& origin, const Var
   check_handler(job.root.child("job").child("postHandler"));
   const auto read = parts_->source->width();
   const auto written = parts_->sink->width();
-  if (read && written && read != written) {
-    throw width_mismatch(*read, *written).at(job.writer.child("parameter").place("column"));
-  }
+  parts_->columns_place = job.writer.child("parameter").place("column");
+  if (read && written && read != written)
+    throw width_mismatch(*read, *written).at(parts_->columns_place);
   parts_->warnings = job.root.warnings();
   parts_->secrets = job.root.secrets();
 }

@@ -14,6 +14,7 @@ struct LoadedJob::Parts {
   JobSettings settings;
   Secrets secrets;
   std::vector<std::string> warnings;
+  std::string columns_place;  ///< Of the writer's `column`, for messages.
   std::unique_ptr<Source> source;
   std::unique_ptr<Sink> sink;
 };

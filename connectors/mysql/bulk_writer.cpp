@@ -50,7 +50,7 @@ bool BulkWriter::load_clean(const WritePlan& plan, const RowText& text, Rows row
 /// row whose mark it follows. This costs a fraction of finding each such row by halving.
 std::optional<BulkWriter::Refusals> BulkWriter::load_marked(const WritePlan& plan,
                                                             const RowText& text, Rows rows) {
-  const size_t per_load = warning_capacity() / 2;
+  const size_t per_load = session_.warning_capacity() / 2;
   if (per_load == 0) return std::nullopt;
   Refusals refusals;
   while (!rows.empty()) {
@@ -117,18 +117,6 @@ bool BulkWriter::send(const WritePlan& plan, const RowText& text, Rows rows, boo
     throw;
   }
   return !oversized;
-}
-
-size_t BulkWriter::warning_capacity() {
-  if (!warning_capacity_) {
-    try {
-      session_.run("SET max_error_count = 4096");
-    } catch (const ServerError& error) {
-      if (!error.is_denial()) throw;
-    }
-    warning_capacity_ = std::stoul(session_.run("SELECT @@max_error_count").at(0).at(0).value());
-  }
-  return *warning_capacity_;
 }
 
 }  // namespace sluice::mysql

@@ -29,11 +29,9 @@ class BulkWriter {
   std::optional<Refusals> load_marked(const WritePlan& plan, const RowText& text, Rows rows);
   bool read_refusals(Rows rows, Refusals& refusals);
   bool send(const WritePlan& plan, const RowText& text, Rows rows, bool marked);
-  size_t warning_capacity();
 
   RowSession& session_;
   std::string staged_;
-  std::optional<size_t> warning_capacity_;
   bool expects_refusals_ = false;
 };
 

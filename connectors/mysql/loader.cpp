@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "connectors/mysql/bulk_writer.hpp"
+#include "connectors/mysql/insert_ignore.hpp"
 #include "connectors/mysql/statement_writer.hpp"
 
 namespace sluice::mysql {
@@ -38,7 +39,9 @@ class Loader : public sql::Loader {
       // What puts one load in doubt tends to spoil the next too.
       batches_before_bulk_ = std::exchange(pause_, pause_ * 2);
     }
-    const size_t faults = statements_.write(plan, text, rows, tally);
+    const bool ignored = !plan.ignoring_head.empty() &&
+                         insert_ignoring_duplicates(session_, plan, text, rows, tally);
+    const size_t faults = ignored ? 0 : statements_.write(plan, text, rows, tally);
     if (faults == 0 && batches_before_bulk_ > 0) --batches_before_bulk_;
   }
 

@@ -124,6 +124,18 @@ void RowSession::load(const std::string& sql, Feed feed) {
   if (status != 0) fail();
 }
 
+size_t RowSession::warning_capacity() {
+  if (!warning_capacity_) {
+    try {
+      run("SET max_error_count = 4096");
+    } catch (const ServerError& error) {
+      if (!error.is_denial()) throw;
+    }
+    warning_capacity_ = std::stoul(run("SELECT @@max_error_count").at(0).at(0).value());
+  }
+  return *warning_capacity_;
+}
+
 void RowSession::fail() const {
   Session::fail(mysql_errno(handle()), mysql_sqlstate(handle()), mysql_error(handle()));
 }

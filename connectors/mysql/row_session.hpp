@@ -38,6 +38,8 @@ class RowSession final : public Session {
   Statement prepare(const std::string& sql);
   /// Runs a `LOAD DATA LOCAL` from `feed`, whatever file the server asks for.
   void load(const std::string& sql, Feed feed);
+  /// How many of a statement's warnings the server lists. The first call asks it for more.
+  size_t warning_capacity();
 
   /// These throw the last error.
   [[noreturn]] void fail() const;
@@ -46,6 +48,7 @@ class RowSession final : public Session {
  private:
   std::unique_ptr<MYSQL, CloseHandle> handle_;
   Feed feed_;
+  std::optional<size_t> warning_capacity_;
 };
 
 /// Ends session `id` on `host`, or gives up within about a second.

@@ -64,7 +64,7 @@ ServerError::ServerError(unsigned code, std::string state, std::string text,
       text_(std::move(text)) {}
 
 std::optional<std::string> ServerError::row_fault() const {
-  if (is_duplicate()) return "duplicate key";
+  if (is_duplicate(code_)) return "duplicate key";
   switch (code_) {
     case ER_NON_UNIQ_ERROR: return std::nullopt;  // An ambiguous name, despite its SQLSTATE.
     case ER_BAD_NULL_ERROR: return "a NOT NULL column would be NULL";
@@ -92,12 +92,13 @@ std::optional<std::string> ServerError::row_fault() const {
 }
 
 bool ServerError::refuses_whole_row() const {
-  return is_duplicate() || among(code_, {ER_NO_REFERENCED_ROW_2, check_violated,
-                                         ER_CONSTRAINT_FAILED, ER_NO_PARTITION_FOR_GIVEN_VALUE});
+  return is_duplicate(code_) ||
+         among(code_, {ER_NO_REFERENCED_ROW_2, check_violated, ER_CONSTRAINT_FAILED,
+                       ER_NO_PARTITION_FOR_GIVEN_VALUE});
 }
 
-bool ServerError::is_duplicate() const {
-  return among(code_, {ER_DUP_ENTRY, ER_DUP_KEY, ER_DUP_ENTRY_WITH_KEY_NAME});
+bool is_duplicate(unsigned code) {
+  return among(code, {ER_DUP_ENTRY, ER_DUP_KEY, ER_DUP_ENTRY_WITH_KEY_NAME});
 }
 bool ServerError::is_denial() const { return denies(code_); }
 bool ServerError::is_syntax_error() const { return code_ == ER_PARSE_ERROR; }

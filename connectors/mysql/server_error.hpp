@@ -20,7 +20,6 @@ class ServerError : public Error {
   std::optional<std::string> row_fault() const;
   /// Whether, as a warning, it means that the row was left out and not that it was changed.
   bool refuses_whole_row() const;
-  bool is_duplicate() const;
   bool is_denial() const;
   bool is_syntax_error() const;
 
@@ -29,5 +28,7 @@ class ServerError : public Error {
   std::string state_;
   std::string text_;
 };
+
+bool is_duplicate(unsigned code);
 
 }  // namespace sluice::mysql

@@ -112,14 +112,7 @@ class StatementWriter::Pass {
       if ((first ? mysql_real_query(handle, packet_.data(), packet_.size() - 1)
                  : mysql_next_result(handle)) != 0)
         session_.fail();
-      const auto rows = static_cast<int64_t>(end - next_);
-      const bool passes_duplicates = plan_.mode == sql::WriteMode::InsertIgnore;
-      const int64_t written =
-          passes_duplicates ? std::min(rows, static_cast<int64_t>(mysql_affected_rows(handle)))
-                            : rows;
-      tally_.written += written;
-      tally_.skipped += rows - written;
-      next_ = end;
+      tally_.written += static_cast<int64_t>(end - std::exchange(next_, end));
     }
   }
 

@@ -41,9 +41,9 @@ struct Declaration {
 ColumnType integer(int bits, bool is_unsigned) {
   if (bits == 64)
     return is_unsigned ? ColumnType{.kind = Kind::UInt, .min = 0} : ColumnType{.kind = Kind::Int};
-  const int64_t values = int64_t{1} << bits;
-  const int64_t min = is_unsigned ? 0 : -values / 2;
-  return {.kind = bits == 1 ? Kind::Bool : Kind::Int, .min = min, .max = min + values - 1};
+  const auto max = static_cast<int64_t>((uint64_t{1} << (is_unsigned ? bits : bits - 1)) - 1);
+  return {
+      .kind = bits == 1 ? Kind::Bool : Kind::Int, .min = is_unsigned ? 0 : -max - 1, .max = max};
 }
 
 ColumnType fractional(Kind kind, const Declaration& declared) {

@@ -81,12 +81,6 @@ std::string load_data_statement(const sql::WriteRequest& request, bool marked) {
       join(fields, ", "), assignments.empty() ? "" : " SET ", join(assignments, ", "));
 }
 
-/// The server checks the account's privileges when it prepares a statement.
-void check_privileges(RowSession& session, const WritePlan& plan, size_t columns) {
-  session.prepare(fmt::format("{}({}){}", plan.head,
-                              join(std::vector<std::string>(columns, "?"), ","), plan.tail));
-}
-
 void compose_statement(const sql::WriteRequest& request, const PlanningAids& aids,
                        WritePlan& plan) {
   std::vector<std::string> names;
@@ -98,19 +92,12 @@ void compose_statement(const sql::WriteRequest& request, const PlanningAids& aid
                           request.table.quoted, join(names, ", "));
   if (request.mode == WriteMode::Upsert)
     plan.tail = " ON DUPLICATE KEY UPDATE " + join(updates, ", ");
-  if (request.mode == WriteMode::InsertIgnore && !plan.duplicates_fail) {
-    // IGNORE itself would also let cut and zeroed values in.
-    plan.tail = fmt::format(" ON DUPLICATE KEY UPDATE {0} = {0}", names.at(0));
-    try {
-      check_privileges(aids.rows(), plan, names.size());
-      return;
-    } catch (const ServerError& error) {
-      if (!error.is_denial()) throw;
-    }
-    plan.tail.clear();
-    plan.duplicates_fail = true;
+  if (request.mode == WriteMode::InsertIgnore && plan.undo != Undo::Nothing && !plan.single_rows) {
+    plan.ignoring_head = std::string(plan.head).insert(plan.head.find(' '), " IGNORE");
   }
-  check_privileges(aids.rows(), plan, names.size());
+  // The server checks the account's privileges when it prepares a statement.
+  aids.rows().prepare(fmt::format(
+      "{}({}){}", plan.head, join(std::vector<std::string>(names.size(), "?"), ","), plan.tail));
 }
 
 /// Why rows could meet more than the table itself.
@@ -148,8 +135,6 @@ std::unique_ptr<WritePlan> plan_write(const sql::WriteRequest& request, const Pl
   }
 
   const auto unseen = unseen_effects(table, effects, aids.proxied);
-  // Passing over a duplicate inside a statement fires update triggers.
-  plan->duplicates_fail = unseen.has_value() && !aids.proxied;
   plan->set_up = settle_session(request, aids, *plan);
   compose_statement(request, aids, *plan);
   if (effects.triggers) {
@@ -173,7 +158,7 @@ std::unique_ptr<WritePlan> plan_write(const sql::WriteRequest& request, const Pl
 }
 
 void settle_refused(const WritePlan& plan, RowIndex row, const ServerError& error, Tally& tally) {
-  if (plan.mode == WriteMode::InsertIgnore && error.is_duplicate()) {
+  if (plan.mode == WriteMode::InsertIgnore && is_duplicate(error.code())) {
     ++tally.skipped;
   } else {
     tally.reject({row, "", error.row_fault().value(), error.text()});

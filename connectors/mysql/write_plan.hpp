@@ -24,7 +24,8 @@ struct WritePlan : sql::WritePlan {
   std::string set_up;  ///< The session's settings for this table.
   std::string head;    ///< An INSERT or REPLACE, up to its rows.
   std::string tail;
-  std::string load_data;  ///< Empty if that path is not safe here.
+  std::string ignoring_head;  ///< An INSERT IGNORE, if the mode is that and a rollback is sure.
+  std::string load_data;      ///< Empty if that path is not safe here.
   /// The same for lines that start with `load_mark`, each of which raises a warning. May be empty.
   std::string marked_load_data;
   std::vector<bool> is_year;
@@ -32,8 +33,6 @@ struct WritePlan : sql::WritePlan {
   size_t max_packet = 0;
   Undo undo = Undo::Statement;
   bool single_rows = false;  ///< A failed statement of several rows could leave traces.
-  /// For `insert ignore`: a duplicate fails its statement, instead of being passed over in it.
-  bool duplicates_fail = false;
 };
 
 /// The sessions and facts that a plan draws on.

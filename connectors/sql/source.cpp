@@ -67,8 +67,10 @@ class SqlSource : public Source {
 
   std::optional<size_t> width() const override {
     const auto& columns = options_.columns;
-    const bool open =
-        std::ranges::any_of(columns, [](const auto& item) { return item.ends_with('*'); });
+    // A backslash may or may not escape the quote after it, which decides where an item ends.
+    const bool open = std::ranges::any_of(columns, [](const std::string& item) {
+      return item.ends_with('*') || item.find('\\') != std::string::npos;
+    });
     return columns.empty() || open ? std::nullopt : std::optional(columns.size());
   }
 

@@ -28,7 +28,7 @@ bool has_any(Tokens tokens, std::initializer_list<std::string_view> words) {
 }
 
 size_t length_through(std::string_view sql, std::string_view end) {
-  const size_t at = sql.find(end, 1);
+  const size_t at = sql.find(end, end.size());
   return at == std::string_view::npos ? sql.size() : at + end.size();
 }
 
@@ -132,17 +132,21 @@ TableName parse_table_name(std::string_view written) {
 }
 
 bool has_order_by(std::string_view query) {
-  const auto tokens = tokenize(query);
-  return std::ranges::adjacent_find(tokens, [](auto first, auto second) {
-           return is_any(first, {"order"}) && is_any(second, {"by"});
-         }) != tokens.end();
+  const auto orders = [](std::string_view sql) {
+    const auto tokens = tokenize(sql);
+    return std::ranges::adjacent_find(tokens, [](auto first, auto second) {
+             return is_any(first, {"order"}) && is_any(second, {"by"});
+           }) != tokens.end();
+  };
+  // Whether a backslash escapes a quote depends on the server.
+  return orders(query) || orders(replace_all(std::string(query), "\\", " "));
 }
 
 std::vector<bool> find_constants(std::string_view query) {
   const auto tokens = tokenize(query);
   const auto selects = cut(tokens, {"select"});
   std::vector<bool> constants;
-  if (selects.size() != 2) return constants;
+  if (selects.size() != 2 || cut(tokens, {"union"}).size() > 1) return constants;
   for (const Tokens item : cut(cut(selects[1], {"from"})[0], {","})) {
     if (item.empty() || item.back() == "*") break;
     const bool literal = item[0][0] == '\'' || std::ranges::all_of(item[0], is_digit);

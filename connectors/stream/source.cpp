@@ -60,9 +60,9 @@ Field read_field(const Section& column, Kind kind) {
   if (bounds.size() != 2)
     column.fail("", R"(needs a `value`, or a `random` range such as "1, 10")");
   const auto bound = [&](std::string_view text) {
-    return read_constant(column, "random", std::string(trim(text)),
-                         kind == Kind::DateTime ? kind : Kind::Int)
-        .low;
+    const Field constant = read_constant(column, "random", std::string(trim(text)),
+                                         kind == Kind::DateTime ? kind : Kind::Int);
+    return constant.kind == Kind::Decimal ? std::numeric_limits<int64_t>::max() : constant.low;
   };
   Field field{kind, true, bound(bounds[0]), bound(bounds[1])};
   const int64_t most =
