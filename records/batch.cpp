@@ -1,5 +1,6 @@
 #include "records/batch.hpp"
 
+#include <arrow/array/builder_base.h>  // Or clang-tidy takes Arrow's ArrayBuilder for ours.
 #include <arrow/array/data.h>
 #include <arrow/buffer.h>
 #include <arrow/record_batch.h>

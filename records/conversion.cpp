@@ -46,9 +46,10 @@ const Zone* deciding_zone(const ColumnType& from, const ColumnType& to, const Zo
 
 bool is_zero(const Value& value) { return is_integer(value.kind) && value.integer == 0; }
 
-/// Converts one column, and notes in `out` which rows that made dirty or adjusted.
+/// Converts one column, and notes in `out` which rows that made dirty or adjusted. A row with
+/// several faults is dirty once, for its first.
 Array convert(const Conversion::Route& route, const Formats& formats, const Array& in, size_t rows,
-              ConvertedBatch& out) {
+              ConvertedBatch& out, std::vector<bool>& rejected) {
   const Column& to = route.to;
   const bool needs_value = !to.nullable && !to.generates;
   const bool zero_generates = to.generates && route.from.constant;
@@ -68,12 +69,13 @@ Array convert(const Conversion::Route& route, const Formats& formats, const Arra
     if (result.fault == nullptr && result.value.is_null() && needs_value) {
       result.fault = value.is_null() ? "the value is NULL" : "the value can only become NULL";
     }
-    if (result.fault != nullptr) {
+    if (result.fault != nullptr && !rejected[row]) {
+      rejected[row] = true;
       out.rejections.push_back({row, to.name,
                                 fmt::format("{}; the column is {}{}", result.fault, to.type.name,
                                             to.nullable ? "" : " NOT NULL")});
-      if (!changed) continue;
     }
+    if (result.fault != nullptr && !changed) continue;
     if (result.adjusted) out.adjusted[row] = true;
     if (!changed) {
       const Value& kept = result.value;
@@ -105,22 +107,19 @@ ConvertedBatch Conversion::apply(const Batch& source) const {
   const size_t rows = source.rows();
   const std::vector<Array> inputs = source.arrays();
   ConvertedBatch out{.adjusted = std::vector<bool>(rows)};
+  std::vector<bool> rejected(rows);
   std::vector<Array> outputs;
   outputs.reserve(routes_.size());
   for (const Route& route : routes_) {
-    outputs.push_back(convert(route, formats_, inputs[route.input], rows, out));
+    outputs.push_back(convert(route, formats_, inputs[route.input], rows, out, rejected));
   }
   out.batch = Batch(outputs, rows);
 
-  // A row with several faults is dirty once, for its first.
-  std::ranges::stable_sort(out.rejections, {}, &Rejection::row);
-  const auto repeats = std::ranges::unique(out.rejections, {}, &Rejection::row);
-  out.rejections.erase(repeats.begin(), repeats.end());
+  std::ranges::sort(out.rejections, {}, &Rejection::row);
   out.clean.reserve(rows);
-  auto rejection = out.rejections.begin();
   for (RowIndex row = 0; row < rows; ++row) {
-    if (rejection != out.rejections.end() && rejection->row == row) {
-      ++rejection;
+    if (rejected[row]) {
+      out.adjusted[row] = false;
     } else {
       out.clean.push_back(row);
     }

@@ -22,7 +22,7 @@ struct ConvertedBatch {
   Batch batch;                        ///< Rejected rows keep their places.
   std::vector<Rejection> rejections;  ///< One for each dirty row, in order.
   std::vector<RowIndex> clean;        ///< The other rows.
-  std::vector<bool> adjusted;         ///< By row.
+  std::vector<bool> adjusted;         ///< By row; never a rejected one.
 };
 
 /// The one step between what a Reader gives and what a Writer wants. Any thread may use it.

@@ -11,6 +11,7 @@ namespace sluice {
 namespace {
 
 bool is_offset(char letter) { return letter == 'X' || letter == 'Z'; }
+bool is_number(char letter) { return letter != 0 && !is_offset(letter); }
 
 void append_offset(std::string& out, char letter, size_t width, int offset) {
   if (letter == 'X' && offset == 0) {
@@ -69,13 +70,14 @@ std::optional<Moment> DatePattern::parse(std::string_view text) const {
       if (!moment.offset || !scanner.take(spelling)) return std::nullopt;
       continue;
     }
-    // As in Java, a field's width binds only where no mark ends it.
+    // A field's width binds only where no mark parts it from another: 2024112 could be two days.
     const auto next = part + 1;
-    const bool abuts = next != parts_.end() && next->letter != 0 && !is_offset(next->letter);
+    const bool abuts = next != parts_.end() && is_number(next->letter);
+    const bool follows = part != parts_.begin() && is_number((part - 1)->letter);
+    const bool full = abuts || part->letter == 'y' || (follows && part->width > 1);
     const size_t widest = part->letter == 'y' && part->width != 2 ? 4 : 2;
-    const auto field = part->letter == 'S'
-                           ? scanner.billionths(abuts ? part->width : 9)
-                           : scanner.number(abuts || part->letter == 'y' ? widest : 1, widest);
+    const auto field = part->letter == 'S' ? scanner.billionths(abuts ? part->width : 9)
+                                           : scanner.number(full ? widest : 1, widest);
     if (!field) return std::nullopt;
     switch (part->letter) {
       // Two digits mean 1969 to 2068, as in POSIX.

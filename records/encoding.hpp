@@ -6,7 +6,8 @@
 
 namespace sluice {
 
-/// Moves text from one character set to another, and never substitutes a character.
+/// Moves text from one character set to another. Into a set that is not Unicode, iconv drops or
+/// swaps a few characters unreported, so read the result back.
 class Transcoder {
  public:
   /// Throws `Error` if either name is unknown.

@@ -44,10 +44,15 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 }
 
 std::string replace_all(std::string text, std::string_view from, std::string_view to) {
-  for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size()) {
-    text.replace(at, from.size(), to);
+  std::string out;
+  size_t done = 0;
+  for (size_t at = 0; !from.empty() && (at = text.find(from, done)) != std::string::npos;
+       done = at + from.size()) {
+    out.append(text, done, at - done).append(to);
   }
-  return text;
+  if (done == 0) return text;
+  out.append(text, done);
+  return out;
 }
 
 void append_hex(std::string& out, std::string_view bytes) {

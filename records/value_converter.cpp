@@ -18,7 +18,9 @@ bool convertible(Kind from, Kind to) {
   if (to == Kind::Any || to == Kind::Text) return true;
   if (to == Kind::Bytes) return false;
   if (is_temporal(from) && is_temporal(to)) {
-    return !(from == Kind::Date && to == Kind::Time) && !(from == Kind::Time && to == Kind::Date);
+    const bool disjoint =
+        (from == Kind::Date && to == Kind::Time) || (from == Kind::Time && to == Kind::Date);
+    return !disjoint;
   }
   // Integers are epoch milliseconds, as in DataX.
   if (is_temporal(from)) return is_integer(to);
@@ -82,7 +84,11 @@ bool ValueConverter::are_members(std::string_view text) const {
 }
 
 Converted ValueConverter::to_text(const Value& value) {
-  std::string_view text = is_temporal(value.kind) ? spell_temporal(value) : spell(value);
+  const Converted spelt = is_temporal(value.kind)
+                              ? spell_temporal(value)
+                              : Converted{Value::spelt(Kind::Text, spell(value))};
+  if (spelt.fault != nullptr) return spelt;
+  std::string_view text = spelt.value.text;
   if (value.kind == Kind::Decimal && text.starts_with('0') && decimal_.parse(text)) {
     // ZEROFILL is a way to show a number, not a part of it.
     spelling_.clear();
@@ -102,9 +108,14 @@ Converted ValueConverter::to_text(const Value& value) {
 
 Converted ValueConverter::to_bytes(const Value& value) {
   std::string_view bytes = value.text;
-  if (value.kind == Kind::Text) {
-    if (!encoder_) encoder_.emplace("UTF-8", formats_.encoding);
-    if (!encoder_->convert(value.text, spelling_)) {
+  if (value.kind == Kind::Text && !equal_ignoring_case(formats_.encoding, "UTF-8")) {
+    if (!encoder_) {
+      encoder_.emplace("UTF-8", formats_.encoding);
+      proofreader_.emplace(formats_.encoding, "UTF-8");
+    }
+    // iconv drops tag characters, and swaps some for look-alikes, without saying so.
+    if (!encoder_->convert(value.text, spelling_) || !proofreader_->convert(spelling_, proof_) ||
+        proof_ != value.text) {
       return unfit("the text has a character that the job's encoding lacks");
     }
     bytes = spelling_;

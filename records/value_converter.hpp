@@ -46,7 +46,7 @@ class ValueConverter {
   Converted fit_micros(int64_t micros, bool inexact) const;
   Converted to_epoch_millis(const Value& value) const;
   Converted locate(int64_t wall) const;
-  std::string_view spell_temporal(const Value& value);
+  Converted spell_temporal(const Value& value);
   const Zone& zone() const;
 
   Converted to_text(const Value& value);
@@ -60,10 +60,12 @@ class ValueConverter {
   const Formats& formats_;
   std::optional<Transcoder> decoder_;
   std::optional<Transcoder> encoder_;
+  std::optional<Transcoder> proofreader_;  ///< Undoes `encoder_`.
   Decimal decimal_;
   Decimal read_back_;
   std::string decoded_;
   std::string spelling_;
+  std::string proof_;
 };
 
 inline Converted unfit(const char* fault) { return {.fault = fault}; }

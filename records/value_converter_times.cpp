@@ -104,13 +104,13 @@ Converted ValueConverter::text_to_temporal(std::string_view text) {
   // Rounding here and again to fewer digits could carry twice.
   const int64_t half = to_.scale >= 0 && to_.scale < 6 ? 0 : 500;
   int64_t micros = (moment->nanos + (moment->nanos < 0 ? -half : half)) / 1000;
-  if (!moment->date) {
-    if (to_.kind == Kind::Date) return unfit("the text has no date");
+  if (!moment->date && to_.kind == Kind::Date) return unfit("the text has no date");
+  if (!moment->date && !moment->offset) {
     Converted converted = to_temporal(Value::of(Kind::Time, micros));
     converted.adjusted = converted.adjusted || inexact;
     return converted;
   }
-  const auto days = moment->date->days();
+  const auto days = moment->date.value_or(CivilDate{}).days();
   if (!days) return off_calendar(*moment);
   micros += *days * micros_per_day;
   if (!moment->offset) return from_wall(micros, inexact);
@@ -144,20 +144,25 @@ Converted ValueConverter::to_epoch_millis(const Value& value) const {
   return fit_integer(located.value.integer / 1000);
 }
 
-std::string_view ValueConverter::spell_temporal(const Value& value) {
+Converted ValueConverter::spell_temporal(const Value& value) {
   const bool instant = value.kind == Kind::Instant;
   const int64_t wall = instant ? zone().to_wall(value.integer) : to_wall(value);
+  // A year has four digits, and a zone can carry an instant past them.
+  if (wall < first_micro || wall > last_micro) return unfit(out_of_range);
   const std::optional<DatePattern>* pattern = &formats_.datetime;
   if (value.kind == Kind::Date) pattern = &formats_.date;
   if (value.kind == Kind::Time) pattern = &formats_.time;
   // No pattern can show a time that is negative or passes a day.
   if (!*pattern || (value.kind == Kind::Time && floor_div(wall, micros_per_day) != 0)) {
-    return spell(instant ? Value::of(Kind::DateTime, wall) : value);
+    return {Value::spelt(Kind::Text, spell(instant ? Value::of(Kind::DateTime, wall) : value))};
   }
-  const auto reading = instant ? std::nullopt : zone().to_instant(wall);
+  // A reading that the clock skipped is shown with the offset from before the change.
+  const int64_t when =
+      instant ? value.integer
+              : zone().to_instant(wall).value_or(Zone::Reading{wall - micros_per_day}).instant;
   spelling_.clear();
-  (*pattern)->append(spelling_, wall, zone().offset_at(reading ? reading->instant : value.integer));
-  return spelling_;
+  (*pattern)->append(spelling_, wall, zone().offset_at(when));
+  return {Value::spelt(Kind::Text, spelling_)};
 }
 
 }  // namespace sluice
