@@ -22,6 +22,9 @@ Speed read_speed(const Section& job, const Section& each) {
   each.ignore({"channel"});
   Speed speed{.bytes = positive(job, "byte"), .records = positive(job, "record")};
   const auto asked = job.integer("channel", -1, max_channels);
+  if (asked.value_or(1) < 1 && !speed.bytes && !speed.records) {
+    job.fail("channel", "must be 1 or more, unless `byte` or `record` sets a limit");
+  }
   std::optional<int64_t> derived;
   const auto rates = {std::pair(&speed.bytes, positive(each, "byte")),
                       std::pair(&speed.records, positive(each, "record"))};
@@ -68,7 +71,8 @@ Formats read_formats(const Section& column, const std::string& site_zone) {
   // DataX's defaults, which jobs often repeat, must not drop a fraction of a second.
   const auto custom = [&](std::string_view key, std::string_view standard) {
     const auto text = column.text(key);
-    return !text || text == standard ? std::nullopt : std::optional(pattern(key, *text));
+    if (!text || trim(*text).empty() || text == standard) return std::optional<DatePattern>();
+    return std::optional(pattern(key, *text));
   };
   formats.datetime = custom("datetimeFormat", "yyyy-MM-dd HH:mm:ss");
   formats.date = custom("dateFormat", "yyyy-MM-dd");
@@ -93,11 +97,21 @@ Section read_content(const Section& job) {
   return content[0];
 }
 
+/// A variable may stand for whole members, and the text is then no JSON until it is filled in.
+Envelope find_envelope(std::string_view text, const std::string& origin,
+                       const Variables& variables) {
+  try {
+    return read_envelope(text, origin);
+  } catch (const Error&) {
+    return read_envelope(substitute(text, variables, origin, Undefined::Skip), origin);
+  }
+}
+
 }  // namespace
 
 JobFile read_job(std::string_view text, const std::string& origin, const Variables& variables,
                  const std::string& site_zone) {
-  Envelope envelope = read_envelope(text, origin);
+  Envelope envelope = find_envelope(text, origin, variables);
   Variables all = variables;
   all.merge(envelope.params);
   const Section root = Section::parse(substitute(text, all, origin), origin);

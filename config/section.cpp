@@ -184,7 +184,7 @@ void Section::fail(std::string_view key, std::string_view problem, std::string d
     std::erase_if(
         others, [&](const auto& name) { return document_->visits.at(path_).asked.contains(name); });
     if (const auto typo = nearest(key, others))
-      message += fmt::format(" (is `{}` meant for it?)", *typo);
+      message += fmt::format(" (is `{}` meant for it?)", excerpt(*typo, 64));
   }
   throw Error(Fault::Invalid, secrets().hide(message), secrets().hide(std::move(detail)));
 }

@@ -31,6 +31,10 @@ Reference read_reference(std::string_view text) {
   return {text.substr(start, end - start), braced ? end + 1 : end, braced};
 }
 
+bool in_bare_word(char c) {
+  return is_letter(c) || is_digit(c) || c == '.' || c == '-' || c == '+';
+}
+
 /// DataX users pass a column list as `a","b` to turn the one string of `["${columns}"]` into
 /// several. It is the only value whose quotes are not escaped, and only as a list's element.
 bool is_string_list(const std::string& value) {
@@ -62,6 +66,7 @@ class Substitution {
     size_t length = 1;
     if (c == '"') {
       in_string_ = !in_string_;
+      after_quote_ = at_ + 1;
     } else if (in_string_) {
       if (c == '\\') length = 2;
     } else if (c == '[' || c == '{') {
@@ -81,7 +86,8 @@ class Substitution {
     if (variable != variables_.end()) {
       append(variable->second, reference);
     } else if (undefined_ == Undefined::Skip && !in_string_) {
-      out_ += "null";
+      skip_word(reference);
+      return true;
     } else if (undefined_ == Undefined::Fail && reference.braced) {
       fail(fmt::format("${{{0}}} is not defined; give it with -p {0}=VALUE, or under \"params\"",
                        reference.name));
@@ -92,9 +98,17 @@ class Substitution {
     return true;
   }
 
+  /// Puts `null` for the reference and the rest of its word, as in `${megabytes}000000`.
+  void skip_word(const Reference& reference) {
+    while (!out_.empty() && in_bare_word(out_.back())) out_.pop_back();
+    out_ += "null";
+    at_ += reference.length;
+    while (at_ < text_.size() && in_bare_word(text_[at_])) ++at_;
+  }
+
   void append(const std::string& value, const Reference& reference) {
     if (!is_utf8(value)) fail(fmt::format("the value of ${{{}}} is not UTF-8", reference.name));
-    const bool whole_element = open_.ends_with('[') && out_.ends_with('"') &&
+    const bool whole_element = open_.ends_with('[') && at_ == after_quote_ &&
                                text_.substr(at_ + reference.length).starts_with('"');
     if (!in_string_ || (whole_element && is_string_list(value))) {
       out_ += value;
@@ -115,7 +129,8 @@ class Substitution {
   Undefined undefined_;
   size_t at_ = 0;
   bool in_string_ = false;
-  std::string open_;  ///< The brackets that enclose `at_`.
+  size_t after_quote_ = 0;  ///< Follows the last quote that was not escaped.
+  std::string open_;        ///< The brackets that enclose `at_`.
   std::string out_;
 };
 
