@@ -10,7 +10,7 @@ foreach(layer records config connectors state monitoring actors service)
   add_executable(${layer}_test ${sources})
   target_link_libraries(${layer}_test PRIVATE
     sluice_${layer} GTest::gmock GTest::gtest_main
-    Arrow::arrow nlohmann_json::nlohmann_json SQLite::SQLite3)
+    Arrow::arrow nlohmann_json::nlohmann_json PkgConfig::mariadb SQLite::SQLite3)
   target_compile_definitions(${layer}_test PRIVATE SLUICE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   gtest_discover_tests(${layer}_test
     DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS unit TIMEOUT 300)
