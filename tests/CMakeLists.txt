@@ -16,6 +16,8 @@ foreach(layer records config connectors state monitoring actors service)
     DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS unit TIMEOUT 300)
 endforeach()
 
+add_subdirectory(fuzz)
+
 # Each suite is one pytest session, so its tests share their servers.
 function(sluice_pytest name)
   add_test(NAME e2e.${name}
