@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -37,6 +38,8 @@ class LoadedJob {
   /// Whether the job sets `job.setting.dryRun`.
   bool dry_run() const;
   const std::vector<std::string>& warnings() const;
+  /// The same for jobs with the same content once variables are filled in, passwords aside.
+  const std::string& fingerprint() const;
 
   struct Parts;
 
@@ -54,7 +57,7 @@ std::string_view to_string(Step step);
 
 /// Told what a run does. Texts have their secrets hidden.
 ///
-/// `keep_dirty` is called by Writers, several at once, and may block. The others are called one at
+/// The `keep_` calls come from threads that may block, several at once. The others come one at
 /// a time on a thread that all jobs share, so they must return quickly and must not throw.
 /// `on_finish` is the last of them.
 class RunObserver {
@@ -70,8 +73,27 @@ class RunObserver {
   /// Must store a batch's dirty rows before it returns, since the batch then commits. Throwing
   /// fails the run. A second call for the same span replaces the rows of the first.
   virtual void keep_dirty(const Span& /*span*/, std::span<const DirtyRow> /*rows*/) {}
+  /// Must drop the run's dirty rows but for those of `committed`. Called when a run resumes.
+  virtual void keep_only_dirty(std::span<const Committed> /*committed*/) {}
+  /// Must store one entry of the run's journal durably before it returns, in place of any with the
+  /// same key. Throwing fails the run. The value may quote the job's SQL.
+  virtual void keep_journal(const std::string& /*key*/, const std::string& /*value*/) {}
   virtual void on_finish(const Report& /*report*/) {}
 };
+
+/// What a run needs to go on after an interruption, as it was given to `keep_journal`.
+using JournalEntries = std::map<std::string, std::string, std::less<>>;
+
+/// Whether the run that kept `journal` has committed all its batches.
+bool copied_all_rows(const JournalEntries& journal);
+
+enum class Purpose {
+  Copy,
+  Forget,  ///< Remove what the run of `journal` left in the target: progress rows, staging tables.
+};
+
+/// What to do with a `preSql` or `postSql` statement that started and is not known to have ended.
+enum class OpenStep { Ask, Repeat, Skip };
 
 struct RunOptions {
   std::string run;       ///< The run's id, for the report.
@@ -79,6 +101,9 @@ struct RunOptions {
   /// The run's share of the process's memory. Its batches are sized to fit.
   size_t memory_bytes = size_t{256} << 20;
   std::shared_ptr<RunObserver> observer = std::make_shared<RunObserver>();
+  Purpose purpose = Purpose::Copy;
+  JournalEntries journal;  ///< If it has entries, the run resumes.
+  OpenStep open_step = OpenStep::Ask;
 };
 
 /// A started run. Copies refer to the same run, and any thread may use them.

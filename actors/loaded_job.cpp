@@ -27,6 +27,7 @@ LoadedJob& LoadedJob::operator=(LoadedJob&&) noexcept = default;
 LoadedJob::~LoadedJob() = default;
 
 const std::optional<std::string>& LoadedJob::name() const { return parts_->settings.name; }
+const std::string& LoadedJob::fingerprint() const { return parts_->fingerprint; }
 bool LoadedJob::dry_run() const { return parts_->settings.dry_run; }
 const std::vector<std::string>& LoadedJob::warnings() const { return parts_->warnings; }
 

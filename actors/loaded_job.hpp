@@ -13,6 +13,7 @@ namespace sluice {
 struct LoadedJob::Parts {
   JobSettings settings;
   Secrets secrets;
+  std::string fingerprint;
   std::vector<std::string> warnings;
   std::string columns_place;  ///< Of the writer's `column`, for messages.
   std::unique_ptr<Source> source;

@@ -76,7 +76,7 @@ class Reader : public ReaderActor::base {
   void open(size_t index) {
     const Task& task = run_->plan.tasks[index];
     if (!source_) source_ = run_->job.source->reader();
-    source_->open(task);
+    source_->open(task, {});
     builder_.emplace(run_->plan.datasets[task.dataset].columns, run_->plan.batch);
     span_ = {};
   }

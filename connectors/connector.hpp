@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -23,6 +24,8 @@ struct Context {
   /// Once a stop is requested, a blocked call must soon throw `Fault::Cancelled`.
   std::stop_token stop;
   std::function<void(std::string)> warn;
+  /// Rows go straight into the target as it is: no `preSql`, `postSql` or staging table.
+  bool rows_only = false;
 };
 
 /// Where rows live, spelt alike by every job that reaches them.
@@ -51,12 +54,16 @@ struct Task {
   std::string label;     ///< Holds no data.
   std::string selector;  ///< All that the source needs to read it, such as a query.
   std::optional<int64_t> expected_rows;
+  bool resumable = false;  ///< Its rows come in a stable order, so it can go on from a position.
 };
 
 class SourceReader {
  public:
   virtual ~SourceReader() = default;
-  virtual void open(const Task& task) = 0;
+  /// Leaves out the rows of `done`, which is empty unless the task is `resumable`.
+  virtual void open(const Task& task, std::span<const Span> done) = 0;
+  /// Names the last row read, for a `Span`. Only for a `resumable` task that has more rows.
+  virtual std::string position() = 0;
   /// Appends rows until `batch` is full. False when the task has no more.
   virtual bool read(BatchBuilder& batch) = 0;
 };

@@ -9,13 +9,14 @@
 
 namespace sluice {
 
-/// A run so far. Counts and waits only grow.
+/// A run so far. Counts fall only when the run resumes or restarts.
 struct Progress {
   Counts counts;
   std::optional<int64_t> expected_rows;  ///< The source's estimate, if it has one.
   int64_t queued_batches = 0;            ///< Sent to Writers and not yet settled.
   double reader_wait_seconds = 0;        ///< Readers had no credit: the target is the bottleneck.
   double writer_wait_seconds = 0;        ///< Writers had no batch: the source is the bottleneck.
+  Counts moved;  ///< All that this process has settled for the run. It only grows, as waits do.
 };
 
 enum class Outcome { Succeeded, Failed, Cancelled };
@@ -31,6 +32,7 @@ struct Report {
   std::string error;         ///< As `Error::what()`.
   std::string error_detail;  ///< As `Error::detail()`: for the job's owner, never for an event.
   bool refused = false;      ///< The job was found invalid before it changed anything.
+  int64_t resumes = 0;       ///< How often the run went on, each time on a new snapshot.
 };
 
 /// The error with its detail, for the job's owner.

@@ -31,11 +31,22 @@ struct Counts {
   bool operator==(const Counts&) const = default;
 };
 
-/// The part of the source that one batch covers.
+/// The part of the source that one batch covers. `attempt`, `task` and `first_row` identify it.
 struct Span {
   size_t task = 0;
-  int64_t first_row = 0;  ///< Counted from 0 within the task.
+  int64_t first_row = 0;  ///< Counted from 0 within this attempt at the task.
   int64_t rows = 0;
+  int64_t attempt = 1;  ///< Rises each time that the run resumes.
+  /// The source's own names for the last row before the batch, and for the batch's last. The
+  /// first is empty at the task's start, and the second at its end.
+  std::string after;
+  std::string through;
+};
+
+/// A batch that the target has recorded with its rows.
+struct Committed {
+  Span span;
+  Counts counts;
 };
 
 /// A row that the target cannot take unchanged.

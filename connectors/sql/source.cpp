@@ -44,7 +44,9 @@ class Reader : public SourceReader {
  public:
   explicit Reader(const std::vector<Input>& inputs) : inputs_(inputs) {}
 
-  void open(const Task& task) override {
+  std::string position() override { return ""; }
+
+  void open(const Task& task, std::span<const Span> /*done*/) override {
     const Input& input = inputs_[task.dataset];
     if (std::exchange(database_, input.database) != input.database) {
       cursor_.reset();

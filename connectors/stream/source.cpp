@@ -78,7 +78,13 @@ class Generator : public SourceReader {
  public:
   Generator(const std::vector<Field>& fields, int64_t rows) : fields_(fields), rows_(rows) {}
 
-  void open(const Task& /*task*/) override { left_ = rows_; }
+  /// A slice's rows are alike, so a position is a count of rows.
+  void open(const Task& /*task*/, std::span<const Span> done) override {
+    left_ = rows_;
+    for (const Span& span : done) left_ -= span.rows;
+  }
+
+  std::string position() override { return std::to_string(rows_ - left_); }
 
   bool read(BatchBuilder& batch) override {
     for (; left_ > 0 && !batch.full(); --left_) {
@@ -152,7 +158,7 @@ class StreamSource : public Source {
   std::vector<Task> split(int channels, const std::vector<Location>& /*written*/) override {
     std::vector<Task> tasks;
     for (int slice = 1; slice <= channels; ++slice) {
-      tasks.push_back({0, fmt::format("stream slice {}", slice), "", rows_});
+      tasks.push_back({0, fmt::format("stream slice {}", slice), "", rows_, /*resumable=*/true});
     }
     return tasks;
   }
