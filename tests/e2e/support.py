@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import select
 import sqlite3
 import subprocess
 import time
@@ -94,7 +95,11 @@ class Process(subprocess.Popen):
         return "".join(self._streams())
 
     def finish(self, seconds=PATIENCE):
-        status = self.wait(seconds)
+        if self.poll() is None:
+            # `wait` with a timeout polls, which adds up over a thousand short runs.
+            with os.fdopen(os.pidfd_open(self.pid)) as ended:
+                assert select.select([ended], [], [], seconds)[0], f"still running: {self.output()}"
+        status = self.wait()
         reported = self._report and self._report.exists() and self._report.read_text()
         return Result(status, *self._streams(), json.loads(reported) if reported else None)
 
