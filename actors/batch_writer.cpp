@@ -39,8 +39,11 @@ class BatchWriter::Attempt {
       run_.budget.refund(dirty_.size());
       return std::nullopt;
     }
-    if (failure->fault() == Fault::Contention)
-      failure = stuck ? stuck : failure->at(fmt::format("after {} attempts", most_attempts));
+    if (failure->fault() == Fault::Contention && is_last)
+      failure = failure->at(fmt::format("after {} attempts", most_attempts));
+    if (stuck && stuck->fault() != Fault::Cancelled)
+      failure = Error(Fault::Failed, fmt::format("{} ({})", failure->what(), stuck->what()),
+                      failure->detail());
     if (!over_limit_) failure = failure->at("writing to " + load.target);
 
     // What stays in the target counts, and so do the rows that ended the job.
@@ -63,8 +66,7 @@ class BatchWriter::Attempt {
     }
     keep_dirty();
     throw_if_stopped(run_.stop.get_token());
-    within("at commit, whose outcome may be unknown",
-           [&] { sink_.commit(records_.span, counts()); });
+    within("at commit", [&] { sink_.commit(records_.span, counts()); });
   }
 
   void reject(const Rejection& rejection) {

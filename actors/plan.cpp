@@ -58,11 +58,9 @@ std::vector<std::string> describe_columns(const Conversion& conversion) {
 }  // namespace
 
 void staff(Plan& plan, const Speed& speed, const SinkLimits& limits, size_t memory_bytes) {
-  // A table that is also a target is read first and alone, so that it shows none of the job's rows.
-  const auto others = std::ranges::stable_partition(plan.tasks, [&](const Task& task) {
-    const Location& read = plan.datasets[task.dataset].location;
-    return !read.name.empty() && std::ranges::count(plan.loads, read, &Load::location) > 0;
-  });
+  // Tasks that read the target go first and to one Reader, so that they show none of the job's
+  // rows.
+  const auto others = std::ranges::stable_partition(plan.tasks, &Task::reads_target);
   const int writers = limits.single_writer ? 1 : speed.channels;
   const int readers = others.size() < plan.tasks.size()
                           ? 1

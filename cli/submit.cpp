@@ -14,10 +14,9 @@ ExitStatus submit_command(const JobOptions& options, const SubmitOptions& submit
   return report_on(options, fresh_id, [&] {
     const Settings settings = load_kafka_settings(options.settings);
     const std::string original = read_document(options.path);
-    Envelope envelope = read_envelope(original, options.path);
+    Envelope envelope = read_envelope(original, options.path, options.variables);
     if (submit.id) envelope.id = submit.id;
     if (submit.name) envelope.name = submit.name;
-    for (const auto& [name, value] : options.variables) envelope.params[name] = value;
     const auto history = !submit.wait  ? Submission::History::Ignored
                          : envelope.id ? Submission::History::Unknown
                                        : Submission::History::None;

@@ -42,14 +42,17 @@ std::pair<size_t, bool> find_closing_brace(std::string_view text) {
 
 }  // namespace
 
-Envelope read_envelope(std::string_view text, const std::string& origin) {
-  const Section root = Section::parse(substitute(text, {}, origin, Undefined::Skip), origin);
-  Envelope envelope{read_label(root, "id"), read_label(root, "name"), {}};
-  const Section params = root.child("params");
+Envelope read_envelope(std::string_view text, const std::string& origin, const Variables& given) {
+  const auto parse = [&](const Variables& variables) {
+    return Section::parse(substitute(text, variables, origin, Undefined::Skip), origin);
+  };
+  Variables variables = given;
+  const Section params = parse(given).child("params");
   for (const std::string& name : params.keys()) {
-    if (const auto value = params.text(name)) envelope.params[name] = *value;
+    if (const auto value = params.text(name)) variables.emplace(name, *value);
   }
-  return envelope;
+  const Section root = parse(variables);
+  return {read_label(root, "id"), read_label(root, "name"), std::move(variables)};
 }
 
 std::string with_envelope(std::string_view text, const Envelope& envelope) {

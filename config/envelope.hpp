@@ -17,8 +17,10 @@ struct Envelope {
 
 inline constexpr size_t max_label_bytes = 200;  ///< For `id` and `name`.
 
-/// Reads the envelope of a job whose variables are not yet filled in. Throws `Error`.
-Envelope read_envelope(std::string_view text, const std::string& origin);
+/// Reads the envelope of a job whose variables are not yet filled in. `given` join its `params`,
+/// and win over them. Throws `Error`.
+Envelope read_envelope(std::string_view text, const std::string& origin,
+                       const Variables& given = {});
 
 /// `text` with `envelope` in place of its own. Its lines keep their numbers.
 /// `text` must have passed `read_envelope`.

@@ -97,24 +97,12 @@ Section read_content(const Section& job) {
   return content[0];
 }
 
-/// A variable may stand for whole members, and the text is then no JSON until it is filled in.
-Envelope find_envelope(std::string_view text, const std::string& origin,
-                       const Variables& variables) {
-  try {
-    return read_envelope(text, origin);
-  } catch (const Error&) {
-    return read_envelope(substitute(text, variables, origin, Undefined::Skip), origin);
-  }
-}
-
 }  // namespace
 
 JobFile read_job(std::string_view text, const std::string& origin, const Variables& variables,
                  const std::string& site_zone) {
-  Envelope envelope = find_envelope(text, origin, variables);
-  Variables all = variables;
-  all.merge(envelope.params);
-  const Section root = Section::parse(substitute(text, all, origin), origin);
+  const Envelope envelope = read_envelope(text, origin, variables);
+  const Section root = Section::parse(substitute(text, envelope.params, origin), origin);
   root.ignore({"id", "name", "params", "schedule", "entry"});
   if (!root.has("job")) root.fail("job", "is missing; it must hold `content` and `setting`");
 

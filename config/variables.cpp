@@ -89,6 +89,10 @@ class Substitution {
       skip_word(reference);
       return true;
     } else if (undefined_ == Undefined::Fail && reference.braced) {
+      if (in_password(reference))
+        fail(
+            "the password holds a ${...} that is not defined; pass the whole password as a "
+            "variable");
       fail(fmt::format("${{{0}}} is not defined; give it with -p {0}=VALUE, or under \"params\"",
                        reference.name));
     } else {
@@ -96,6 +100,16 @@ class Substitution {
     }
     at_ += reference.length;
     return true;
+  }
+
+  /// Whether the reference may be only some characters of a password, which must not be shown.
+  bool in_password(const Reference& reference) const {
+    if (!in_string_ ||
+        (at_ == after_quote_ && text_.substr(at_ + reference.length).starts_with('"')))
+      return false;
+    constexpr size_t key_reach = 24;
+    return lower(text_.substr(0, at_).substr(after_quote_ - std::min(after_quote_, key_reach)))
+               .find("password") != std::string::npos;
   }
 
   /// Puts `null` for the reference and the rest of its word, as in `${megabytes}000000`.

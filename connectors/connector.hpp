@@ -13,6 +13,7 @@
 #include "records/batch.hpp"
 #include "records/conversion.hpp"
 #include "records/error.hpp"
+#include "records/text.hpp"
 
 // What a connector supplies. Calls block, and fail by throwing `Error`. One thread at a time uses
 // each object, except that Readers and Writers call `reader()` and `writer()` side by side.
@@ -38,7 +39,6 @@ using Key = std::vector<size_t>;
 /// A table, query or file set: rows of one shape.
 struct Dataset {
   std::string name;  ///< Holds none of the job's SQL.
-  Location location;
   std::vector<Column> columns;
   std::vector<size_t> computed;  ///< Columns that the source derives from the others.
   std::vector<Key> keys;
@@ -51,6 +51,7 @@ struct Task {
   std::string label;     ///< Holds no data.
   std::string selector;  ///< All that the source needs to read it, such as a query.
   std::optional<int64_t> expected_rows;
+  bool reads_target = false;  ///< Read late, it could show rows that the job itself wrote.
 };
 
 class SourceReader {
@@ -132,8 +133,8 @@ class Sink {
 };
 
 inline Error width_mismatch(size_t read, size_t written) {
-  return {Fault::Invalid, "the reader gives " + std::to_string(read) +
-                              " columns, but the writer takes " + std::to_string(written) +
+  return {Fault::Invalid, "the reader gives " + plural(static_cast<int64_t>(read), "column") +
+                              ", but the writer takes " + std::to_string(written) +
                               "; they pair by position, so both must have as many"};
 }
 

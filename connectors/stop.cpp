@@ -12,11 +12,16 @@ void throw_if_stopped(const std::stop_token& stop) {
   if (stop.stop_requested()) throw Error(Fault::Cancelled, "cancelled");
 }
 
-void sleep_unless_stopped(const std::stop_token& stop, int64_t milliseconds) {
+bool pause(const std::stop_token& stop, int64_t milliseconds) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any().wait_for(lock, stop, std::chrono::milliseconds(milliseconds),
                                          [] { return false; });
+  return !stop.stop_requested();
+}
+
+void sleep_unless_stopped(const std::stop_token& stop, int64_t milliseconds) {
+  pause(stop, milliseconds);
   throw_if_stopped(stop);
 }
 

@@ -95,7 +95,9 @@ Array convert(const Conversion::Route& route, const Formats& formats, const Arra
 Conversion::Conversion(std::vector<Route> routes, Formats formats)
     : routes_(std::move(routes)), formats_(std::move(formats)) {
   for (const auto& [input, from, to] : routes_) {
-    if (convertible(from.type.kind, to.type.kind)) continue;
+    // A year is an integer, but no count of milliseconds.
+    const bool year_to_date = from.type.zero_allowed && is_temporal(to.type.kind);
+    if (convertible(from.type.kind, to.type.kind) && !year_to_date) continue;
     throw Error(Fault::Invalid,
                 fmt::format("the reader's column {} is {}, which cannot be written to {} ({}); "
                             "cast it in the reader, or check the order of the columns",

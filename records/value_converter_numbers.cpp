@@ -8,7 +8,7 @@ namespace sluice {
 namespace {
 
 constexpr const char* out_of_range = "the number is out of range";
-constexpr const char* not_a_number = "the value is not a finite number";
+constexpr const char* not_a_number = "the value is not a number that the column can hold";
 
 /// A Bool counts as 1 or 0 in every number.
 Value as_number(const Value& value) {

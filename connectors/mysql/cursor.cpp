@@ -4,6 +4,8 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
 #include "connectors/mysql/types.hpp"
 #include "records/calendar.hpp"
@@ -66,6 +68,33 @@ void demote_inexact_instants(RowSession& session, const std::string& query,
   }
 }
 
+/// With `raw`, each text comes in its column's own character set.
+void ask_for_raw_text(RowSession& session, bool raw) {
+  session.query(raw ? "SET character_set_results = NULL" : "SET character_set_results = utf8mb4");
+}
+
+/// What to decode each column from, if the text must be read raw: when the job says so, or when the
+/// server would send `?` for a GBK character that Unicode lacks. Empty for what needs no decoding.
+std::optional<std::vector<std::string>> choose_encodings(std::span<const MYSQL_FIELD> fields,
+                                                         const std::string& mandatory) {
+  static const std::map<std::string, std::string, std::less<>> decodable{
+      {"gbk", "GBK"},     {"gb2312", "GB2312"}, {"gb18030", "GB18030"}, {"latin1", "CP1252"},
+      {"ascii", "ASCII"}, {"utf8", ""},         {"utf8mb3", ""},        {"utf8mb4", ""}};
+  std::vector<std::string> encodings;
+  bool needed = false;
+  for (const MYSQL_FIELD& field : fields) {
+    std::string& encoding = encodings.emplace_back();
+    if (field.type == MYSQL_TYPE_JSON || type_of_field(field, /*raw_text=*/true).kind != Kind::Text)
+      continue;
+    const MARIADB_CHARSET_INFO* charset = mariadb_get_charset_by_nr(field.charsetnr);
+    const auto known = decodable.find(charset != nullptr ? charset->csname : "");
+    if (mandatory.empty() && known == decodable.end()) return std::nullopt;
+    encoding = mandatory.empty() ? known->second : mandatory;
+    needed = needed || !mandatory.empty() || encoding == "GBK" || encoding == "GB2312";
+  }
+  return needed ? std::optional(encodings) : std::nullopt;
+}
+
 /// Where the client library puts one column of the current row.
 struct Slot {
   enum class Form { Null, Integer, Float, Double, Bits, Clock, Micros, Spelt };
@@ -112,10 +141,16 @@ MYSQL_BIND bind(Slot& slot, const MYSQL_FIELD& field, Kind kind) {
 /// Reads with the binary protocol, which is faster than text and does not round a FLOAT.
 class Cursor : public sql::Cursor {
  public:
-  Cursor(const Endpoint& endpoint, const std::stop_token& stop, SessionZone zone)
-      : session_(open_for_reading(endpoint, stop)),
-        zone_(std::move(zone)),
-        raw_text_(!endpoint.login.text_encoding.empty()) {}
+  Cursor(const Endpoint& endpoint, const std::stop_token& stop, SessionZone zone,
+         sql::Overlap overlap)
+      : session_(open_for_reading(endpoint, stop)), zone_(std::move(zone)) {
+    if (overlap != sql::Overlap::Table) return;
+    // One snapshot for all tasks shows none of the job's own rows, and a buffered result holds no
+    // table lock for its Writers to wait on.
+    session_->query("SET sql_buffer_result = 1");
+    session_->query("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ");
+    session_->query("START TRANSACTION WITH CONSISTENT SNAPSHOT");
+  }
 
   ~Cursor() override {
     // Closing a statement would first read all its rows.
@@ -123,6 +158,9 @@ class Cursor : public sql::Cursor {
   }
 
   void open(const std::string& query, const std::vector<Column>& columns) override {
+    const bool raw = std::ranges::any_of(
+        columns, [](const Column& column) { return !column.type.encoding.empty(); });
+    if (std::exchange(raw_text_, raw) != raw) ask_for_raw_text(*session_, raw);
     statement_ = session_->prepare(query);
     const size_t extra = zone_.repeats_readings ? std::ranges::count_if(columns, is_instant) : 0;
     if (extra > 0)
@@ -237,7 +275,7 @@ class Cursor : public sql::Cursor {
 
   std::unique_ptr<RowSession> session_;
   SessionZone zone_;
-  bool raw_text_;
+  bool raw_text_ = false;
   Statement statement_;
   std::optional<Interruption> streaming_;
   std::vector<Slot> slots_;
@@ -253,26 +291,26 @@ std::unique_ptr<RowSession> open_for_reading(const Endpoint& endpoint,
   auto session = std::make_unique<RowSession>(endpoint, stop);
   if (endpoint.streaming_seconds > 0)
     session->query(fmt::format("SET net_write_timeout = {}", endpoint.streaming_seconds));
-  if (!endpoint.login.text_encoding.empty()) session->query("SET character_set_results = NULL");
   return session;
 }
 
 std::vector<sql::ResultColumn> describe_query(RowSession& session, const Endpoint& endpoint,
                                               const std::string& query,
                                               const std::function<const SessionZone&()>& zone) {
-  const Statement statement = session.prepare(query);
+  ask_for_raw_text(session, true);
+  Statement statement = session.prepare(query);
+  ask_for_raw_text(session, false);
   if (mysql_stmt_param_count(statement.get()) > 0)
     throw Error(Fault::Invalid, "has a `?` that nothing fills; use a ${variable}");
-  const std::string& encoding = endpoint.login.text_encoding;
+  const auto encodings = choose_encodings(fields_of(statement), endpoint.login.text_encoding);
+  if (!encodings) statement = session.prepare(query);
   std::vector<Column> columns;
   for (const MYSQL_FIELD& field : fields_of(statement)) {
-    ColumnType type = type_of_field(field, !encoding.empty());
+    ColumnType type = type_of_field(field, encodings.has_value());
     type.zero_dates = !endpoint.zero_dates_to_null;
     if (type.kind == Kind::Instant) type.zone = zone().rules;
-    if (type.kind == Kind::Text && !encoding.empty() && field.type != MYSQL_TYPE_JSON) {
-      type.kind = Kind::Bytes;
-      type.encoding = encoding;
-    }
+    if (encodings) type.encoding = (*encodings)[columns.size()];
+    if (!type.encoding.empty()) type.kind = Kind::Bytes;
     columns.push_back({field.name, std::move(type), (field.flags & NOT_NULL_FLAG) == 0});
   }
   if (std::ranges::any_of(columns, is_instant) && zone().repeats_readings)
@@ -286,8 +324,8 @@ std::vector<sql::ResultColumn> describe_query(RowSession& session, const Endpoin
 }
 
 std::unique_ptr<sql::Cursor> make_cursor(const Endpoint& endpoint, const std::stop_token& stop,
-                                         const SessionZone& zone) {
-  return std::make_unique<Cursor>(endpoint, stop, zone);
+                                         const SessionZone& zone, sql::Overlap overlap) {
+  return std::make_unique<Cursor>(endpoint, stop, zone, overlap);
 }
 
 }  // namespace sluice::mysql

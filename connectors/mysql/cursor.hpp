@@ -18,6 +18,6 @@ std::vector<sql::ResultColumn> describe_query(RowSession& session, const Endpoin
 
 /// `zone` is as `describe_query` learnt it, if it did.
 std::unique_ptr<sql::Cursor> make_cursor(const Endpoint& endpoint, const std::stop_token& stop,
-                                         const SessionZone& zone);
+                                         const SessionZone& zone, sql::Overlap overlap);
 
 }  // namespace sluice::mysql

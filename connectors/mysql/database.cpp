@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <map>
+
 #include "connectors/mysql/catalog.hpp"
 #include "connectors/mysql/cursor.hpp"
 #include "connectors/mysql/job_session.hpp"
@@ -43,6 +45,22 @@ class Database : public sql::Database {
     return read_table(job_session(), qualify(name));
   }
 
+  std::vector<std::string> view_definitions(const std::vector<sql::TableName>& names) override {
+    std::map<std::string, std::vector<std::string>> by_schema;
+    for (const sql::TableName& name : names)
+      by_schema[qualify(name).schema].push_back(literal(name.name));
+    std::vector<std::string> definitions;
+    for (const auto& [schema, literals] : by_schema) {
+      for (const auto& row :
+           query(fmt::format("SELECT VIEW_DEFINITION FROM information_schema.VIEWS WHERE "
+                             "TABLE_SCHEMA = {} AND TABLE_NAME IN ({})",
+                             literal(schema), join(literals, ", ")))) {
+        definitions.push_back(row[0].value_or(""));
+      }
+    }
+    return definitions;
+  }
+
   std::vector<sql::ResultColumn> describe(const std::string& sql) override {
     return describe_query(row_session(), endpoint_, sql,
                           [this]() -> const auto& { return zone(); });
@@ -72,8 +90,8 @@ class Database : public sql::Database {
 
   std::optional<std::string> replica_fault() override { return read_replica_fault(row_session()); }
 
-  std::unique_ptr<sql::Cursor> cursor(bool /*shared*/) const override {
-    return make_cursor(endpoint_, context().stop, zone_);
+  std::unique_ptr<sql::Cursor> cursor(sql::Overlap overlap) const override {
+    return make_cursor(endpoint_, context().stop, zone_, overlap);
   }
 
   std::unique_ptr<sql::WritePlan> plan_write(const sql::WriteRequest& request) override {

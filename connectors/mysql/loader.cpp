@@ -18,17 +18,15 @@ class Loader : public sql::Loader {
     } else if (mysql_set_server_option(session_.handle(), MYSQL_OPTION_MULTI_STATEMENTS_ON) != 0) {
       session_.fail();
     }
-    // A slow source may leave a Writer idle for long.
-    session_.query("SET wait_timeout = 172800");
   }
 
   void write(const sql::WritePlan& general, const Batch& batch, Rows rows, Tally& tally) override {
     const auto& plan = static_cast<const WritePlan&>(general);
     if (set_up_ != plan.set_up) session_.query(set_up_ = plan.set_up);
     tally.permanent = plan.undo == Undo::Nothing;
-    // What cannot be undone is not cut short, so that its count is known.
-    std::optional<Interruption> interruption;
-    if (!tally.permanent) interruption.emplace(session_, session_.socket());
+    // What cannot be undone gets time to finish, so that its count is known.
+    const Interruption interruption(session_, tally.permanent ? -1 : session_.socket(),
+                                    tally.permanent ? 600 : 0);
 
     const RowText text(plan, batch);
     if (!plan.load_data.empty() && batches_before_bulk_ == 0 && !rows.empty()) {
@@ -55,8 +53,8 @@ class Loader : public sql::Loader {
     }
     if (mysql_warning_count(session_.handle()) > 0) {
       throw Error(Fault::Failed,
-                  "a trigger or view wrote to a table that cannot roll back, so the batch is not "
-                  "tried again");
+                  "rows of the last batch stayed, uncounted, in a table that cannot roll back, "
+                  "behind a trigger or view");
     }
   }
 

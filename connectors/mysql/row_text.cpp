@@ -1,5 +1,6 @@
 #include "connectors/mysql/row_text.hpp"
 
+#include "connectors/mysql/json_numbers.hpp"
 #include "records/calendar.hpp"
 #include "records/text.hpp"
 
@@ -22,6 +23,11 @@ void append_escaped(std::string& out, std::string_view text) {
 
 }  // namespace
 
+std::string_view RowText::text_of(const Value& value, size_t column) const {
+  if (plan_.quirks[column] != WritePlan::Quirk::Json) return value.text;
+  return respelt_ = respell_json_numbers(value.text);
+}
+
 /// A value that needs no escapes.
 void RowText::append_plain(std::string& out, const Value& value, size_t column) const {
   switch (value.kind) {
@@ -34,7 +40,9 @@ void RowText::append_plain(std::string& out, const Value& value, size_t column) 
       break;
     default:
       // As text, a year 0 means 2000.
-      if (value.integer == 0 && value.kind == Kind::Int && plan_.is_year[column]) out += "000";
+      if (value.integer == 0 && value.kind == Kind::Int &&
+          plan_.quirks[column] == WritePlan::Quirk::Year)
+        out += "000";
       append_text(out, value);
   }
 }
@@ -44,7 +52,7 @@ void RowText::append_line(std::string& out, RowIndex row) const {
     const Value value = columns_[column][row];
     switch (value.kind) {
       case Kind::Null: out += "\\N"; break;
-      case Kind::Text: append_escaped<'\t', '\n'>(out, value.text); break;
+      case Kind::Text: append_escaped<'\t', '\n'>(out, text_of(value, column)); break;
       case Kind::Bytes: append_hex(out, value.text); break;
       default: append_plain(out, value, column);
     }
@@ -57,7 +65,8 @@ void RowText::append_literal(std::string& out, const Value& value, size_t column
   if (value.is_null()) {
     out += "NULL";
   } else if (value.kind == Kind::Text || value.kind == Kind::Bytes) {
-    append_escaped<'\''>(out += value.kind == Kind::Bytes ? "_binary'" : "'", value.text);
+    append_escaped<'\''>(out += value.kind == Kind::Bytes ? "_binary'" : "'",
+                         text_of(value, column));
     out += '\'';
   } else if (is_temporal(value.kind)) {
     append_plain(out += '\'', value, column);

@@ -20,11 +20,13 @@ class RowText {
   void append_tuple(std::string& out, RowIndex row, std::optional<uint64_t> mark) const;
 
  private:
+  std::string_view text_of(const Value& value, size_t column) const;
   void append_plain(std::string& out, const Value& value, size_t column) const;
   void append_literal(std::string& out, const Value& value, size_t column) const;
 
   const WritePlan& plan_;
   std::vector<Array> columns_;
+  mutable std::string respelt_;
 };
 
 }  // namespace sluice::mysql

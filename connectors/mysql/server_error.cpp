@@ -30,9 +30,9 @@ bool denies(unsigned code) {
 Fault fault_of(unsigned code, const std::string& state) {
   if (among(code, {ER_LOCK_DEADLOCK, ER_LOCK_WAIT_TIMEOUT})) return Fault::Contention;
   const bool limited = among(code, {ER_TOO_MANY_USER_CONNECTIONS, ER_USER_LIMIT_REACHED});
-  const bool misnamed =
-      state.starts_with("42") ||
-      among(code, {ER_NO_DB_ERROR, ER_NON_UNIQ_ERROR, ER_UNSUPPORTED_PS, ER_NON_INSERTABLE_TABLE});
+  const bool misnamed = state.starts_with("42") ||
+                        among(code, {ER_NO_DB_ERROR, ER_NON_UNIQ_ERROR, ER_INVALID_GROUP_FUNC_USE,
+                                     ER_UNSUPPORTED_PS, ER_NON_INSERTABLE_TABLE});
   return misnamed && !denies(code) && !limited ? Fault::Invalid : Fault::Failed;
 }
 

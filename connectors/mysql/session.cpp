@@ -27,6 +27,11 @@ void Session::open(const std::function<void(const Host&)>& dial) {
       dial(host);
       break;
     } catch (const ServerError& error) {
+      if (!endpoint_.server_key_file.empty() && error.code() == CR_UNKNOWN_ERROR) {
+        throw error.at(
+            "without TLS, the server's RSA key is needed: see allowPublicKeyRetrieval and "
+            "serverRSAPublicKeyFile");
+      }
       const bool unreachable = error.code() >= CR_MIN_ERROR && error.code() <= CR_MAX_ERROR;
       if (!unreachable || &host == &endpoint_.hosts.back()) throw;
     }
@@ -48,9 +53,11 @@ void Session::open(const std::function<void(const Host&)>& dial) {
     within("sessionVariables", [&] { return query("SET SESSION " + endpoint_.session_variables); });
   for (const std::string& statement : endpoint_.login.session)
     within("session", [&] { return query(statement); });
-  // Sluice's own text is UTF-8, whatever the job or the server has set.
+  // Sluice's own text is UTF-8, whatever the job or the server has set. A session idles for as long
+  // as the job's other side is slow.
   query(
-      "SET autocommit = 1, character_set_client = utf8mb4, character_set_results = utf8mb4, "
+      "SET autocommit = 1, wait_timeout = 172800, character_set_client = utf8mb4, "
+      "character_set_results = utf8mb4, "
       "collation_connection = IF(@@character_set_connection = 'utf8mb4', @@collation_connection, "
       "'utf8mb4_general_ci')");
   if (endpoint_.collation.starts_with("utf8")) {
@@ -64,13 +71,15 @@ void Session::fail(unsigned code, const char* state, const char* text) const {
   throw ServerError(code, state, text, host_->address());
 }
 
-Interruption::Interruption(const Session& session, int socket)
-    : on_stop_(session.stop_, [this, &session, socket] {
+Interruption::Interruption(const Session& session, int socket, int grace_milliseconds)
+    : on_stop_(session.stop_, [this, &session, socket, grace_milliseconds] {
         if (socket >= 0) shutdown(socket, SHUT_RDWR);
+        if (session.id_.empty()) return;
         // The server would go on with a statement whose client has gone.
-        if (!session.id_.empty())
-          killer_ =
-              std::jthread(kill_session, std::cref(session.endpoint_), session.host(), session.id_);
+        killer_ = std::jthread([&session, grace_milliseconds](const std::stop_token& call_ended) {
+          if (grace_milliseconds > 0 && !pause(call_ended, grace_milliseconds)) return;
+          kill_session(session.endpoint_, session.host(), session.id_);
+        });
       }) {}
 
 std::string literal(std::string_view text) {

@@ -47,8 +47,8 @@ class Session {
 /// While it lives, a stop ends the session on the server, and wakes a thread blocked on `socket`.
 class Interruption {
  public:
-  /// `socket` is -1 if the client library hides it.
-  Interruption(const Session& session, int socket);
+  /// A `socket` of -1 is left alone. A call that ends within the grace is not disturbed.
+  Interruption(const Session& session, int socket, int grace_milliseconds = 0);
 
  private:
   std::jthread killer_;

@@ -130,6 +130,10 @@ ColumnType interpret(const Declaration& declared, const std::string& collation) 
 }
 
 std::string declare_string(const MYSQL_FIELD& field, bool raw_text) {
+  // MariaDB sends UUID, INET6 and the like as CHAR, which they do not compare as.
+  MARIADB_CONST_STRING own_type{};
+  mariadb_field_attr(&own_type, &field, MARIADB_FIELD_ATTR_DATA_TYPE_NAME);
+  if (own_type.length > 0) return {own_type.str, own_type.length};
   if ((field.flags & ENUM_FLAG) != 0) return "enum";
   if ((field.flags & SET_FLAG) != 0) return "set";
   const bool binary = field.charsetnr == binary_charset;

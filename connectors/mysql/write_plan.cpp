@@ -21,7 +21,9 @@ std::string settle_session(const sql::WriteRequest& request, const PlanningAids&
   bool has_instants = false;
   for (auto& route : request.routes) {
     ColumnType& type = route.to.type;
-    plan.is_year.push_back(type.zero_allowed);
+    auto& quirk = plan.quirks.emplace_back(type.zero_allowed ? WritePlan::Quirk::Year
+                                                             : WritePlan::Quirk::None);
+    if (type.name == "JSON") quirk = WritePlan::Quirk::Json;
     if (!is_temporal(type.kind) || type.kind == Kind::Time) continue;
     type.zero_dates = !aids.server.has_mode("NO_ZERO_DATE") && !aids.endpoint.zero_dates_to_null;
     type.partial_dates = type.kind != Kind::Instant && !aids.server.has_mode("NO_ZERO_IN_DATE");
@@ -138,8 +140,10 @@ std::unique_ptr<WritePlan> plan_write(const sql::WriteRequest& request, const Pl
   plan->set_up = settle_session(request, aids, *plan);
   compose_statement(request, aids, *plan);
   if (effects.triggers) {
-    // A trigger may fill in what a row leaves NULL.
-    for (auto& route : request.routes) route.to.nullable = true;
+    // A trigger may fill in what a row leaves NULL. In a TIMESTAMP the server itself may, with the
+    // time.
+    for (auto& route : request.routes)
+      route.to.nullable = route.to.nullable || route.to.type.kind != Kind::Instant;
   } else if (!view && !effects.triggers_hidden) {
     sql::require_filled(table, request.routes);
   }

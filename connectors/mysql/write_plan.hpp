@@ -28,8 +28,9 @@ struct WritePlan : sql::WritePlan {
   std::string load_data;      ///< Empty if that path is not safe here.
   /// The same for lines that start with `load_mark`, each of which raises a warning. May be empty.
   std::string marked_load_data;
-  std::vector<bool> is_year;
-  int offset = 0;  ///< Of the session's zone, if there is a `TIMESTAMP` to write.
+  enum class Quirk { None, Year, Json };
+  std::vector<Quirk> quirks;  ///< By column.
+  int offset = 0;             ///< Of the session's zone, if there is a `TIMESTAMP` to write.
   size_t max_packet = 0;
   Undo undo = Undo::Statement;
   bool single_rows = false;  ///< A failed statement of several rows could leave traces.

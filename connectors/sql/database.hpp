@@ -60,6 +60,9 @@ struct WritePlan {
   std::optional<std::string> order_matters;
 };
 
+/// What a read has in common with where the same job writes.
+enum class Overlap { None, Store, Table };
+
 /// A connection that streams queries.
 class Cursor {
  public:
@@ -95,6 +98,8 @@ class Database {
   /// Closes the connections that planning used.
   virtual void disconnect() = 0;
   virtual std::optional<Table> find_table(const TableName& name) = 0;
+  /// The SQL of those of `names` that are views; empty text for one that is hidden.
+  virtual std::vector<std::string> view_definitions(const std::vector<TableName>& names) = 0;
 
   /// A query's columns, without running it.
   virtual std::vector<ResultColumn> describe(const std::string& query) = 0;
@@ -111,8 +116,7 @@ class Database {
   }
   /// Why this replica should not be read, if it should not.
   virtual std::optional<std::string> replica_fault() { return std::nullopt; }
-  /// `shared` says that the job writes to the same store while it reads.
-  virtual std::unique_ptr<Cursor> cursor(bool shared) const = 0;
+  virtual std::unique_ptr<Cursor> cursor(Overlap overlap) const = 0;
 
   /// Throws `Error` if the account may not write so.
   virtual std::unique_ptr<WritePlan> plan_write(const WriteRequest& request) = 0;

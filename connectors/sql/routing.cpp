@@ -51,21 +51,26 @@ Routes route_columns(const Dataset& dataset, const Table& table,
     for (const TableColumn& column : table.columns) {
       if (!column.hidden) outputs.push_back(&column);
     }
-    // Generated columns take no value. Of equal shapes they drop out in pairs, below; otherwise the
-    // target's drop out, and then the source's.
-    if (outputs.size() != inputs.size())
-      std::erase_if(outputs, [](const auto* column) { return column->computed; });
-    if (outputs.size() + dataset.computed.size() == inputs.size()) {
+    const auto stored =
+        static_cast<size_t>(std::ranges::count(outputs, false, &TableColumn::computed));
+    if (stored + dataset.computed.size() == inputs.size()) {
       std::erase_if(inputs,
                     [&](size_t input) { return std::ranges::count(dataset.computed, input) > 0; });
     }
+    // A query does not tell which of its columns are generated, so those drop out by name.
+    for (const TableColumn* output : outputs) {
+      if (!output->computed || inputs.size() <= stored) continue;
+      std::erase_if(inputs, [&](size_t input) {
+        return equal_ignoring_case(dataset.columns[input].name, output->column.name);
+      });
+    }
+    std::erase_if(outputs, [](const auto* column) { return column->computed; });
   }
   if (outputs.size() != inputs.size()) throw width_mismatch(inputs.size(), outputs.size());
   Routes routes;
   for (size_t position = 0; position < inputs.size(); ++position) {
-    if (!outputs[position]->computed)
-      routes.push_back(
-          {inputs[position], dataset.columns[inputs[position]], outputs[position]->column});
+    routes.push_back(
+        {inputs[position], dataset.columns[inputs[position]], outputs[position]->column});
   }
   return routes;
 }

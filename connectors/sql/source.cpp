@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 #include <utility>
 
 #include "connectors/sql/options.hpp"
@@ -18,7 +20,6 @@ struct Input {
   std::string query;
   std::optional<SplitKey> split_key;
   std::optional<int64_t> expected_rows;
-  bool shares_store = false;
 };
 
 /// Carries the table's keys and computed columns over to the positions where the query has them.
@@ -40,15 +41,37 @@ void trace_columns(const Table& table, const std::vector<ResultColumn>& result, 
   }
 }
 
+/// Whether the query may read where the job writes: by name, in a subquery, or through views.
+Overlap find_overlap(Database& database, const std::string& query,
+                     const std::vector<Location>& written) {
+  if (std::ranges::count(written, database.locate({}).store, &Location::store) == 0)
+    return Overlap::None;
+  std::set<std::string> seen;
+  for (std::vector<std::string> texts{query}; !texts.empty();) {
+    std::vector<TableName> names;
+    for (const std::string& text : texts) {
+      if (text.empty()) return Overlap::Table;
+      for (TableName& name : find_names(text)) {
+        const Location location = database.locate(name);
+        if (std::ranges::count(written, location) > 0) return Overlap::Table;
+        if (seen.insert(location.name).second) names.push_back(std::move(name));
+      }
+    }
+    texts = database.view_definitions(names);
+  }
+  return Overlap::Store;
+}
+
 class Reader : public SourceReader {
  public:
-  explicit Reader(const std::vector<Input>& inputs) : inputs_(inputs) {}
+  Reader(const std::vector<Input>& inputs, const std::map<const Database*, Overlap>& overlaps)
+      : inputs_(inputs), overlaps_(overlaps) {}
 
   void open(const Task& task) override {
     const Input& input = inputs_[task.dataset];
     if (std::exchange(database_, input.database) != input.database) {
       cursor_.reset();
-      cursor_ = database_->cursor(input.shares_store);
+      cursor_ = database_->cursor(overlaps_.at(database_));
     }
     cursor_->open(task.selector, input.dataset.columns);
   }
@@ -57,6 +80,7 @@ class Reader : public SourceReader {
 
  private:
   const std::vector<Input>& inputs_;
+  const std::map<const Database*, Overlap>& overlaps_;
   const Database* database_ = nullptr;
   std::unique_ptr<Cursor> cursor_;
 };
@@ -98,15 +122,16 @@ class SqlSource : public Source {
     const int64_t share = (channels + std::ssize(inputs_) - 1) / std::ssize(inputs_);
     std::vector<Task> tasks;
     for (size_t index = 0; index < inputs_.size(); ++index) {
-      Input& input = inputs_[index];
-      const Location& location = input.dataset.location;
-      input.shares_store = std::ranges::count(written, location.store, &Location::store) > 0;
+      const Input& input = inputs_[index];
+      const Overlap overlap = find_overlap(connection_.use(*input.database), input.query, written);
+      overlaps_[input.database] = std::max(overlaps_[input.database], overlap);
       // A later part would read rows that an earlier one wrote.
-      const bool onto_itself = std::ranges::count(written, location) > 0;
+      const bool onto_itself = overlap == Overlap::Table;
       std::vector<Task> parts =
           cut(input, onto_itself || share == 1 ? 1 : share * options_.split_factor);
       for (size_t part = 0; part < parts.size(); ++part) {
         parts[part].dataset = index;
+        parts[part].reads_target = onto_itself;
         parts[part].label = input.dataset.name;
         if (parts.size() > 1)
           parts[part].label += fmt::format(" (part {} of {})", part + 1, parts.size());
@@ -118,7 +143,7 @@ class SqlSource : public Source {
   }
 
   std::unique_ptr<SourceReader> reader() const override {
-    return std::make_unique<Reader>(inputs_);
+    return std::make_unique<Reader>(inputs_, overlaps_);
   }
 
  private:
@@ -161,7 +186,6 @@ class SqlSource : public Source {
       input.dataset.columns.emplace_back(result[position].column).constant = constants[position];
     }
     input.dataset.ordered = has_order_by(input.query);
-    input.dataset.location = input.database->locate(parse_table_name(input.table));
     return result;
   }
 
@@ -182,7 +206,8 @@ class SqlSource : public Source {
     if (options_.split_key.empty()) return input;
 
     const auto key = within(options_.place + ".splitPk", [&] {
-      auto columns = database.describe(select_query(options_.split_key, written));
+      auto columns = database.describe(
+          select_query(options_.split_key, written, {options_.split_key + " IS NULL"}));
       if (columns.size() != 1) throw Error(Fault::Invalid, "must be one column");
       return columns[0];
     });
@@ -226,6 +251,7 @@ class SqlSource : public Source {
   Context context_;
   OneConnection connection_;
   std::vector<Input> inputs_;
+  std::map<const Database*, Overlap> overlaps_;
 };
 
 }  // namespace

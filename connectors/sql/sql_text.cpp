@@ -66,7 +66,7 @@ std::vector<Tokens> cut(Tokens tokens, std::initializer_list<std::string_view> m
 Effect statement_effect(Tokens statement, std::string_view name) {
   if (statement.empty()) return Effect::None;
   const std::string_view verb = statement[0];
-  if (is_any(verb, {"call", "execute"})) return Effect::Reshapes;
+  if (is_any(verb, {"call", "execute"})) return Effect::Creates;
   // Only the table that is defined counts, not one that the definition reads.
   const Tokens head = is_any(verb, {"create"})
                           ? cut(statement, {"like", "as", "select", "references"})[0]
@@ -77,8 +77,13 @@ Effect statement_effect(Tokens statement, std::string_view name) {
   }
   if (is_any(verb, {"create"}))
     return head.size() > 1 && is_any(head[1], {"or"}) ? Effect::Reshapes : Effect::Creates;
+  const auto changes_columns = [](auto action, auto object) {
+    return is_any(action, {"add", "change", "modify", "drop", "rename", "set"}) &&
+           !is_any(object, {"index", "key", "unique", "primary", "foreign", "fulltext", "spatial",
+                            "constraint", "check", "partition"});
+  };
   const bool alters = is_any(verb, {"alter"}) &&
-                      has_any(statement, {"add", "change", "modify", "drop", "rename", "default"});
+                      std::ranges::adjacent_find(statement, changes_columns) != statement.end();
   const bool replaces =
       is_any(verb, {"drop", "rename"}) && !has_any(statement, {"index", "trigger"});
   return alters || replaces ? Effect::Reshapes : Effect::None;
@@ -129,6 +134,18 @@ TableName parse_table_name(std::string_view written) {
   if (tokens.size() == 1) return {"", unquote(tokens[0])};
   if (tokens.size() == 3 && tokens[1] == ".") return {unquote(tokens[0]), unquote(tokens[2])};
   return {};
+}
+
+std::vector<TableName> find_names(std::string_view sql) {
+  const auto tokens = tokenize(sql);
+  std::vector<TableName> names;
+  for (size_t at = 0; at < tokens.size(); ++at) {
+    const std::string name = unquote(tokens[at]);
+    if (name == tokens[at] && !in_word(name[0])) continue;
+    const bool qualified = at >= 2 && tokens[at - 1] == ".";
+    names.push_back({qualified ? unquote(tokens[at - 2]) : "", name});
+  }
+  return names;
 }
 
 bool has_order_by(std::string_view query) {

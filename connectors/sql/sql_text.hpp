@@ -27,6 +27,9 @@ struct TableName {
 };
 TableName parse_table_name(std::string_view written);
 
+/// Every name in `sql` that could be a table's.
+std::vector<TableName> find_names(std::string_view sql);
+
 bool has_order_by(std::string_view query);
 
 /// For each item of a query's select list, whether it is a lone number or string. It stops before
@@ -40,7 +43,7 @@ std::optional<std::string> extend_select_list(std::string_view query, std::strin
 enum class Effect {
   None,
   Creates,   ///< It may create the table, and leaves an existing one as it is.
-  Reshapes,  ///< It may change the table's columns or keys.
+  Reshapes,  ///< It may change the table's columns.
 };
 /// What `script` may do to the definition of the table `name`.
 Effect effect_on(std::string_view script, std::string_view name);

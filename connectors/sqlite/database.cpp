@@ -110,6 +110,17 @@ class Database : public sql::Database {
     return table;
   }
 
+  std::vector<std::string> view_definitions(const std::vector<sql::TableName>& names) override {
+    std::vector<std::string> definitions;
+    for (const auto& row : query("SELECT name, sql FROM sqlite_schema WHERE type = 'view'")) {
+      const auto named = [&](const sql::TableName& name) {
+        return equal_ignoring_case(name.name, *row[0]);
+      };
+      if (std::ranges::any_of(names, named)) definitions.push_back(*row[1]);
+    }
+    return definitions;
+  }
+
   std::vector<sql::ResultColumn> describe(const std::string& sql) override {
     const Statement statement = connection().prepare(sql);
     std::vector<sql::ResultColumn> columns;
@@ -140,8 +151,8 @@ class Database : public sql::Database {
     return "(random() / 18446744073709551616.0 + 0.5)";
   }
 
-  std::unique_ptr<sql::Cursor> cursor(bool shared) const override {
-    return make_cursor(endpoint_, context().stop, shared);
+  std::unique_ptr<sql::Cursor> cursor(sql::Overlap overlap) const override {
+    return make_cursor(endpoint_, context().stop, overlap != sql::Overlap::None);
   }
 
   std::unique_ptr<sql::WritePlan> plan_write(const sql::WriteRequest& request) override {

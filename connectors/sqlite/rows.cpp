@@ -18,8 +18,11 @@ class Cursor : public sql::Cursor {
     statement_.reset();
     if (shared_) {
       // An open read would keep the job's own Writer from committing to the same file.
-      connection_.execute(
-          "DROP TABLE IF EXISTS temp.sluice_rows; CREATE TEMP TABLE sluice_rows AS " + query);
+      // Columns with no type have no affinity, so they keep each value as it is.
+      std::vector<std::string> names;
+      while (names.size() < columns.size()) names.push_back("c" + std::to_string(names.size()));
+      connection_.execute("DROP TABLE IF EXISTS temp.sluice_rows; CREATE TEMP TABLE sluice_rows (" +
+                          join(names, ", ") + "); INSERT INTO temp.sluice_rows " + query);
     }
     statement_ = connection_.prepare(shared_ ? "SELECT * FROM temp.sluice_rows" : query);
     width_ = static_cast<int>(columns.size());
@@ -89,9 +92,11 @@ class Loader : public sql::Loader {
   bool in_transaction() const { return sqlite3_get_autocommit(connection_.handle()) == 0; }
 
   void apply(const Statement& insert, RowIndex row, Tally& tally) {
+    const auto changes = sqlite3_total_changes64(connection_.handle());
     const int status = sqlite3_step(insert.get());
     if (status == SQLITE_DONE) {
-      ++(sqlite3_changes(connection_.handle()) > 0 ? tally.written : tally.skipped);
+      // The total also counts what a view's trigger wrote.
+      ++(sqlite3_total_changes64(connection_.handle()) > changes ? tally.written : tally.skipped);
       return;
     }
     // A trigger's RAISE(ROLLBACK) undoes the row's neighbours too.

@@ -259,5 +259,13 @@ TEST(Reach, NoPathOrLinkLeadsOutsideTheRoots) {
   fs::remove_all(top);
 }
 
+TEST(Envelope, FillsVariablesIntoItsLabels) {
+  const Envelope envelope = read_envelope(
+      R"({"id": "orders-${day}", "name": "$table", "params": {"day": "1", "table": "t"}})",
+      "job.json", {{"day", "2"}});
+  EXPECT_EQ(envelope.id, "orders-2");
+  EXPECT_EQ(envelope.name, "t");
+}
+
 }  // namespace
 }  // namespace sluice

@@ -78,7 +78,8 @@ TEST(SqlText, AScriptsEffectOnATable) {
            {"drop table if exists t; create table t (a int)", Effect::Reshapes},
            {"alter table t add b int", Effect::Reshapes},
            {"rename table old to t", Effect::Reshapes},
-           {"call anything()", Effect::Reshapes},
+           {"call anything()", Effect::Creates},
+           {"alter table t drop index k, add partition p", Effect::None},
        }) {
     EXPECT_EQ(sql::effect_on(script, "t"), effect) << script;
   }

@@ -185,7 +185,7 @@ def test_events_hold_no_data_sql_or_password(service, database):
     assert_no_password_under(service.sluice.state)
 
 
-def test_c38_jobs_share_no_counts(service, database):
+def test_jobs_share_no_counts(service, database):
     gate = Gate(database)
     rejecting = copy_job(database, "a", clean=2, dirty=3, errorLimit={"record": 3})
     rejecting["job"]["content"][0]["writer"]["parameter"]["preSql"] = ["DELETE FROM a_copy"]

@@ -336,7 +336,8 @@ TEST(Conversion, ARowIsDirtyOnceForItsFirstFaultAndNeverAlsoAdjusted) {
       {{text("secret"), text(""), text(""), text("4")}, {text("y"), text("2"), {}, text("5")}}));
   ASSERT_EQ(out.rejections.size(), 2);
   EXPECT_EQ(out.rejections[0].column, "a");
-  EXPECT_EQ(out.rejections[0].reason, "the value is not a finite number; the column is INT");
+  EXPECT_EQ(out.rejections[0].reason,
+            "the value is not a number that the column can hold; the column is INT");
   EXPECT_EQ(out.rejections[1].reason, "the value is NULL; the column is INT NOT NULL");
   EXPECT_EQ(out.clean, (std::vector<RowIndex>{1, 3}));
   EXPECT_EQ(out.adjusted, (std::vector<bool>{false, true, false, false}));
