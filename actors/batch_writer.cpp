@@ -70,14 +70,18 @@ class BatchWriter::Attempt {
   }
 
   void reject(const Rejection& rejection) {
-    if (source_.empty()) source_ = records_.batch.arrays();
+    if (source_.empty()) {
+      source_ = records_.batch.arrays();
+      for (const Column& column : run_.plan.datasets[task_.dataset].columns)
+        names_->push_back(column.name);
+    }
     DirtyRow& row = dirty_.emplace_back(
         DirtyRow{task_.label, records_.span.first_row + rejection.row + 1, rejection.column,
                  rejection.reason, run_.job.secrets.hide(rejection.detail)});
-    for (const Array& column : source_) {
-      const Value value = column[rejection.row];
-      row.values.push_back(value.is_null() ? std::nullopt : std::optional(to_text(value)));
-    }
+    for (const Array& column : source_) row.values.push_back(OwnedValue::of(column[rejection.row]));
+    row.dataset = task_.dataset;
+    row.attempt = records_.span.attempt;
+    row.names = names_;
     adjusted_[rejection.row] = false;
     over_limit_ = true;
     run_.budget.charge(row);
@@ -118,6 +122,7 @@ class BatchWriter::Attempt {
   const Task& task_;
   std::vector<bool> adjusted_;
   std::vector<Array> source_;
+  std::shared_ptr<std::vector<std::string>> names_ = std::make_shared<std::vector<std::string>>();
   Tally tally_;
   std::vector<DirtyRow> dirty_;
   bool over_limit_ = false;

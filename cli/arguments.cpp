@@ -27,6 +27,9 @@ Runs are kept in $SLUICE_STATE, by default ~/.local/state/sluice.)");
     declare_runs();
     declare_status();
     declare_cancel();
+    declare_resume();
+    declare_forget();
+    declare_dirty();
   }
 
   ExitStatus run(int argc, char** argv) {
@@ -120,11 +123,53 @@ Runs are kept in $SLUICE_STATE, by default ~/.local/state/sluice.)");
     command.add_option("RUN", run_, "The run's id")->required();
   }
 
+  void declare_resume() {
+    auto& command = add("resume", "Go on with a run that was interrupted, failed or was cancelled",
+                        R"(  sluice resume --last
+  sluice resume 20240501-020000-3fa85f6457 --skip-step --report report.json)",
+                        [this] { return resume_command(resume_, job_); });
+    auto* which = command.add_option_group("Which run");
+    which->add_option("RUN", resume_.run, "The run's id");
+    which->add_flag("--last", resume_.last, "The newest run that was cut short");
+    which->require_option(1);
+    add_report(command);
+    auto* repeat = command.add_flag("--repeat-step", resume_.repeat_step,
+                                    "Run again the preSql or postSql statement that was cut off");
+    command.add_flag("--skip-step", resume_.skip_step, "Take that statement as done")
+        ->excludes(repeat);
+  }
+
+  void declare_forget() {
+    auto& command =
+        add("forget", "Give up a run, and remove its progress rows and staging tables",
+            "  sluice forget 20240501-020000-3fa85f6457", [this] { return forget_command(run_); });
+    command.add_option("RUN", run_, "The run's id")->required();
+  }
+
+  void declare_dirty() {
+    static const std::map<std::string, DirtyFormat> formats{{"table", DirtyFormat::Table},
+                                                            {"csv", DirtyFormat::Csv},
+                                                            {"jsonl", DirtyFormat::JsonLines}};
+    auto& command = add("dirty", "List or export the rows that a run could not write",
+                        R"(  sluice dirty 20240501-020000-3fa85f6457
+  sluice dirty 20240501-020000-3fa85f6457 --format csv --output dirty.csv)",
+                        [this] { return dirty_command(run_, formats.at(format_), output_); });
+    command.add_option("RUN", run_, "The run's id")->required();
+    command.add_option("--format", format_, "A table cuts long values; the others do not (table)")
+        ->check(CLI::IsMember(formats));
+    command.add_option("--output", output_, "Write here, not to the standard output")
+        ->type_name("FILE");
+  }
+
+  void add_report(CLI::App& command) {
+    command.add_option("--report", job_.report, "Write the report as JSON, however the run ends")
+        ->type_name("FILE");
+  }
+
   void add_job(CLI::App& command) {
     command.add_option("JOB", job_.path, "A DataX job file")->required();
     add_variables(command);
-    command.add_option("--report", job_.report, "Write the report as JSON, however the run ends")
-        ->type_name("FILE");
+    add_report(command);
     add_settings_file(command);
   }
 
@@ -163,7 +208,10 @@ Runs are kept in $SLUICE_STATE, by default ~/.local/state/sluice.)");
   JobOptions job_;
   SubmitOptions submit_;
   std::vector<std::string> paths_;
+  ResumeOptions resume_;
   std::string run_;
+  std::string format_ = "table";
+  std::string output_;
   size_t limit_ = 20;
   bool dry_run_ = false;
   bool json_ = false;

@@ -18,13 +18,13 @@ ExitStatus cancel_command(const std::string& run) {
   if (record.ended && record.state != RunState::Cancelled) {
     throw Error(Fault::Invalid, fmt::format("run {} has already {}", run, to_string(record.state)));
   }
-  cancel_run(*store, record.label);
+  cancel_run(*store, run);
 
   const auto deadline = std::chrono::steady_clock::now() + 10s;
   while (!(record = require_run(*store, run)).ended &&
          std::chrono::steady_clock::now() < deadline) {
     std::this_thread::sleep_for(20ms);
-    fail_abandoned_runs(*store);
+    settle_abandoned_runs(*store);
   }
   print_result(describe(record));
   return record.state == RunState::Cancelled ? ExitStatus::Success : ExitStatus::Failed;

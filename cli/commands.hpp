@@ -37,6 +37,15 @@ struct SubmitOptions {
   bool wait = false;
 };
 
+struct ResumeOptions {
+  std::string run;
+  bool last = false;
+  bool repeat_step = false;
+  bool skip_step = false;
+};
+
+enum class DirtyFormat { Table, Csv, JsonLines };
+
 ExitStatus run_command(const JobOptions& options, bool dry_run);
 ExitStatus check_command(const std::vector<std::string>& paths, const JobOptions& options);
 ExitStatus serve_command(const SettingsOptions& options);
@@ -44,5 +53,8 @@ ExitStatus submit_command(const JobOptions& options, const SubmitOptions& submit
 ExitStatus runs_command(size_t limit, bool as_json);
 ExitStatus status_command(const std::string& run, bool as_json);
 ExitStatus cancel_command(const std::string& run);
+ExitStatus resume_command(const ResumeOptions& options, const JobOptions& output);
+ExitStatus forget_command(const std::string& run);
+ExitStatus dirty_command(const std::string& run, DirtyFormat format, const std::string& output);
 
 }  // namespace sluice

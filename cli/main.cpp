@@ -23,8 +23,9 @@ void skip_ca_bundle() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  // A closed pipe or socket is an error to report, not a reason to die.
+  // A closed pipe or socket, or a limit on file size, is an error to report, not a reason to die.
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   // Nothing waits in a buffer, so the exit below loses nothing.
   std::cout << std::unitbuf;
   skip_ca_bundle();

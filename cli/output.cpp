@@ -34,7 +34,7 @@ void print_note(std::string_view line) { print(stderr, printable(line) + "\n"); 
 void print_report(const Report& report) { print(stderr, describe(report)); }
 
 ExitStatus print_error(const std::exception& error) {
-  const Report report = failure_report({}, error);
+  const Report report = failure_report("", error);
   print_note("error: " + full_error(report));
   return exit_status(report);
 }

@@ -23,8 +23,12 @@ ExitStatus status_command(const std::string& run, bool as_json) {
   if (record.label.name) text += fmt::format("name: {}\n", *record.label.name);
   text +=
       fmt::format("from: {}\nsubmitted: {}\n", record.label.origin, to_string(record.submitted));
-  for (const DirtyRow& row : store->dirty_rows(run, dirty_rows_shown)) {
-    text += fmt::format("dirty: {}: {}\n", describe_fault(row), describe_values(row));
+  if (record.label.replay_of) text += fmt::format("replay of: {}\n", *record.label.replay_of);
+  if (record.replayed_by) text += fmt::format("replayed by: {}\n", *record.replayed_by);
+  const DirtyFeed rows = store->dirty_rows(run);
+  std::optional<DirtyRow> row;
+  for (size_t shown = 0; shown < dirty_rows_shown && (row = rows()); ++shown) {
+    text += fmt::format("dirty: {}: {}\n", describe_fault(*row), describe_values(*row));
   }
   print_result(printable(text));
   return ExitStatus::Success;

@@ -8,13 +8,15 @@
 #include "monitoring/report_json.hpp"
 #include "records/error.hpp"
 #include "service/endings.hpp"
+#include "service/trouble.hpp"
 #include "state/location.hpp"
 
 namespace sluice {
 
 std::shared_ptr<Store> open_settled_store() {
   auto store = open_store();
-  fail_abandoned_runs(*store);
+  // A full disk must not keep anyone from reading the store.
+  Trouble("settling interrupted runs").attempt([&] { settle_abandoned_runs(*store); });
   return store;
 }
 
@@ -32,6 +34,8 @@ std::string run_json(const RunRecord& record) {
   if (record.expected_rows && !record.ended) json["expected"] = *record.expected_rows;
   if (label.id) json["id"] = *label.id;
   if (label.name) json["name"] = *label.name;
+  if (label.replay_of) json["replayOf"] = *label.replay_of;
+  if (record.replayed_by) json["replayedBy"] = *record.replayed_by;
   json["origin"] = label.origin;
   json["submitted"] = to_string(record.submitted);
   if (record.started) json["started"] = to_string(*record.started);
@@ -42,17 +46,20 @@ std::string run_json(const RunRecord& record) {
 std::string describe(const RunRecord& record) {
   if (record.report) return describe(parse_report(*record.report));
   if (!record.started) return fmt::format("Run {} is queued\n", record.label.run);
-  return fmt::format(
-      "Run {} is {}: {}\n{}", record.label.run,
-      record.cancel_requested ? "being cancelled" : "running",
-      progress_line({record.counts, record.expected_rows}, seconds_of(record), false),
-      describe(record.counts));
+  if (record.state == RunState::Queued) {
+    return fmt::format("Run {} is queued to resume\n{}", record.label.run, describe(record.counts));
+  }
+  const Progress progress{
+      .counts = record.counts, .expected_rows = record.expected_rows, .moved = record.counts};
+  return fmt::format("Run {} is {}: {}\n{}", record.label.run,
+                     record.cancel_requested ? "being cancelled" : "running",
+                     progress_line(progress, seconds_of(record), false), describe(record.counts));
 }
 
 double seconds_of(const RunRecord& record) {
-  if (record.report) return parse_report(*record.report).seconds;
-  if (!record.started) return 0;
-  return std::chrono::duration<double>(current_instant() - *record.started).count();
+  if (record.state != RunState::Running) return record.seconds;
+  return record.seconds +
+         std::chrono::duration<double>(current_instant() - *record.updated).count();
 }
 
 }  // namespace sluice

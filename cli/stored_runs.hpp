@@ -5,7 +5,7 @@
 
 #include "state/store.hpp"
 
-// What `runs`, `status` and `cancel` share.
+// What the commands that work on stored runs share.
 namespace sluice {
 
 /// The store, in which no run of a dead process still shows as running.

@@ -115,6 +115,10 @@ Settings Settings::parse(std::string_view text, const std::string& origin) {
   read_positive(root, "maxConcurrentJobs", 256, settings.max_concurrent_jobs);
   read_positive(root, "maxQueuedJobs", 1'000'000, settings.max_queued_jobs);
   read_positive(root, "maxJobNames", 100'000, settings.max_job_names);
+  if (const auto days = root.number("retentionDays", 0, 36'500)) {
+    if (*days == 0) root.fail("retentionDays", "must be more than 0");
+    settings.retention = std::chrono::ceil<std::chrono::milliseconds>(*days * std::chrono::days(1));
+  }
 
   size_t megabytes = settings.memory_bytes >> 20;
   read_positive(root, "memoryMegabytes", 1 << 24, megabytes);

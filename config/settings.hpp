@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -56,6 +57,7 @@ struct Settings {
   int64_t max_queued_jobs = 1000;
   size_t memory_bytes = size_t{1} << 30;
   size_t max_job_names = 200;
+  std::optional<std::chrono::milliseconds> retention;  ///< Of runs that have ended.
   KafkaSettings kafka;
 
   /// Throws `Error` on any mistake, an unknown key included: a misspelt `tls` must not pass.

@@ -28,12 +28,12 @@ struct Total {
 
 template <int64_t Counts::* Member>
 double count_of(const Progress& progress) {
-  return static_cast<double>(progress.counts.*Member);
+  return static_cast<double>(progress.moved.*Member);
 }
 
 constexpr std::array<Total, 9> totals{{
     {"sluice_records_read_total", "Rows read: written, skipped, filtered or dirty.",
-     [](const Progress& progress) { return static_cast<double>(progress.counts.read()); }},
+     [](const Progress& progress) { return static_cast<double>(progress.moved.read()); }},
     {"sluice_records_written_total", "Rows committed to the target.", count_of<&Counts::written>},
     {"sluice_records_skipped_total", "Rows left out by insert ignore.", count_of<&Counts::skipped>},
     {"sluice_records_filtered_total", "Rows dropped by a transformer.",
@@ -120,7 +120,6 @@ void Metrics::Meter::update(const Progress& progress) {
 
 void Metrics::Meter::finish(const Report& report) {
   Progress last = counted_;
-  last.counts = report.counts;
   last.queued_batches = 0;
   update(last);
   series_->ended.at(report.status)->Increment();

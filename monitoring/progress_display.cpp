@@ -36,7 +36,8 @@ std::string progress_line(const Progress& progress, double seconds, bool bar) {
     }
     line += fmt::format("{}%  ", percent);
   }
-  const auto rate = static_cast<int64_t>(static_cast<double>(read) / std::max(seconds, 0.001));
+  const auto rate =
+      static_cast<int64_t>(static_cast<double>(progress.moved.read()) / std::max(seconds, 0.001));
   line += fmt::format("{} rows  {} rows/s  ", show_count(read), show_count(rate));
   if (progress.counts.dirty > 0) line += show_count(progress.counts.dirty) + " dirty  ";
   return line + show_duration(seconds);
@@ -64,7 +65,9 @@ void ProgressDisplay::note(std::string_view text) {
 void ProgressDisplay::finish(const Report& report) {
   if (report.counts.read() > 0) {
     const bool complete = report.status == Outcome::Succeeded;
-    show({report.counts, complete ? report.counts.read() : latest_.expected_rows});
+    latest_.counts = report.counts;
+    if (complete) latest_.expected_rows = report.counts.read();
+    show(latest_);
   }
   if (!bar_.empty()) print("\n");
   bar_.clear();

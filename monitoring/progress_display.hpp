@@ -10,6 +10,7 @@
 namespace sluice {
 
 /// Progress on one line. It has a share, and with `bar` a bar, if the source gave an estimate.
+/// The rate is of the rows `moved` in `seconds`.
 std::string progress_line(const Progress& progress, double seconds, bool bar);
 
 /// Shows a run's progress: redrawn in place on a terminal, and as a plain line now and then

@@ -4,6 +4,7 @@
 
 #include "monitoring/display.hpp"
 #include "records/error.hpp"
+#include "records/text.hpp"
 
 namespace sluice {
 
@@ -22,10 +23,15 @@ std::string describe(const Report& report) {
   if (report.refused) {
     return fmt::format("Run {} was refused, and changed nothing\n{}", report.run, error);
   }
+  const std::string resumes =
+      report.resumes == 0
+          ? ""
+          : fmt::format("It resumed {}, and each time read a new snapshot of the source\n",
+                        plural(report.resumes, "time"));
   return fmt::format(
-      "Run {} {} after {}\n{}{}", report.run,
+      "Run {} {} after {}\n{}{}{}", report.run,
       report.status == Outcome::Cancelled ? "was cancelled" : to_string(report.status),
-      show_duration(report.seconds), describe(report.counts), error);
+      show_duration(report.seconds), describe(report.counts), resumes, error);
 }
 
 std::string describe(const Counts& counts) {

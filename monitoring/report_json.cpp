@@ -14,6 +14,7 @@ Json report_json(const Report& report, const std::string& error) {
   Json json{{"run", report.run}, {"status", to_string(report.status)}};
   json.update(counts_json(report.counts));
   json["seconds"] = std::round(report.seconds * 1000) / 1000;
+  if (report.resumes > 0) json["resumes"] = report.resumes;
   if (!error.empty()) json["error"] = error;
   if (report.refused) json["refused"] = true;
   return json;
@@ -55,7 +56,8 @@ Report parse_report(std::string_view text) {
                        json.at("dirty"), json.at("adjusted"), json.at("bytes")},
             .seconds = json.at("seconds"),
             .error = json.value("error", ""),
-            .refused = json.value("refused", false)};
+            .refused = json.value("refused", false),
+            .resumes = json.value("resumes", int64_t{0})};
   } catch (const Json::exception& error) {
     throw Error(Fault::Failed, "a report cannot be read", error.what());
   }

@@ -16,8 +16,9 @@ std::string describe_values(const DirtyRow& row) {
   constexpr size_t detail_bytes = 300;
   std::vector<std::string> values;
   values.reserve(row.values.size());
-  for (const auto& value : row.values) {
-    values.push_back(value ? '"' + excerpt(*value, value_bytes) + '"' : "NULL");
+  for (const OwnedValue& owned : row.values) {
+    const Value value = owned.view();
+    values.push_back(value.is_null() ? "NULL" : '"' + excerpt(to_text(value), value_bytes) + '"');
   }
   return fmt::format("{}{}the row is ({})", excerpt(row.detail, detail_bytes),
                      row.detail.empty() ? "" : "; ", join(values, ", "));

@@ -2,9 +2,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
+
+#include "records/value.hpp"
 
 namespace sluice {
 
@@ -49,6 +53,19 @@ struct Committed {
   Counts counts;
 };
 
+/// A `Value` that outlives its batch.
+struct OwnedValue {
+  Kind kind = Kind::Null;
+  int64_t integer = 0;
+  std::string text;
+
+  static OwnedValue of(const Value& value) {
+    return {value.kind, value.integer, std::string(value.text)};
+  }
+  Value view() const { return {kind, integer, text}; }
+  bool operator==(const OwnedValue&) const = default;
+};
+
 /// A row that the target cannot take unchanged.
 struct DirtyRow {
   std::string source;  ///< The task's label: its table or query, and its part.
@@ -56,8 +73,20 @@ struct DirtyRow {
   std::string column;  ///< Empty when the fault is not one column's, as with a duplicate key.
   std::string reason;  ///< Holds no data.
   std::string detail;  ///< The server's own words, which may quote data.
-  /// The whole row as it was read, in UTF-8. Bytes are spelt `\x` and hex digits.
-  std::vector<std::optional<std::string>> values;
+  std::vector<OwnedValue> values;  ///< The whole row as it was read.
+  size_t dataset = 0;
+  int64_t attempt = 1;  ///< As in `Span`. Each attempt counts `row` anew.
+  std::shared_ptr<const std::vector<std::string>> names;  ///< Of the columns of `values`.
+};
+
+/// Gives the next row at each call, and nothing after the last.
+using DirtyFeed = std::function<std::optional<DirtyRow>()>;
+
+/// The dirty rows that one task has left. They come in the same order each time.
+struct DirtyPart {
+  size_t dataset = 0;
+  int64_t rows = 0;
+  std::function<DirtyFeed()> open;
 };
 
 /// The row's position and the reason, with no data.

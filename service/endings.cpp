@@ -1,5 +1,7 @@
 #include "service/endings.hpp"
 
+#include <fmt/core.h>
+
 #include "monitoring/report_json.hpp"
 #include "records/error.hpp"
 #include "service/events.hpp"
@@ -7,9 +9,24 @@
 namespace sluice {
 namespace {
 
+constexpr int64_t most_tries = 5;
+
 RunState state_after(Outcome outcome) {
   if (outcome == Outcome::Succeeded) return RunState::Succeeded;
   return outcome == Outcome::Cancelled ? RunState::Cancelled : RunState::Failed;
+}
+
+Report cancellation_report(const RunRecord& record) {
+  return {record.label.run, Outcome::Cancelled, record.counts, record.seconds};
+}
+
+Report crash_report(const RunRecord& record) {
+  const std::string often =
+      record.label.hash ? fmt::format(", which got no further in {} tries", most_tries) : "";
+  return failure_report(
+      record, Error(Fault::Failed, "the process ended during the run" + often +
+                                       ". The counts are the last that it recorded; more rows may "
+                                       "have been committed. `sluice resume` goes on with it"));
 }
 
 }  // namespace
@@ -23,28 +40,37 @@ Report failure_report(const std::string& run, const std::exception& error) {
 }
 
 Ending ending_of(const RunLabel& label, const Report& report) {
-  Ending ending{state_after(report.status), report.counts, owner_report(report)};
+  Ending ending{
+      state_after(report.status), report.counts, owner_report(report), {}, report.seconds};
   if (label.hash) ending.notices.push_back(ended_event(label, report));
   return ending;
 }
 
-void fail_abandoned_runs(Store& store) {
-  for (const RunRecord& run : store.abandoned()) {
-    const std::chrono::duration<double> known_life = *run.updated - *run.started;
-    const Report report{.run = run.label.run,
-                        .counts = run.counts,
-                        .seconds = known_life.count(),
-                        .error =
-                            "the process ended during the run. The counts are the last that "
-                            "it recorded; more rows may have been committed"};
-    store.end(run.label.run, RunState::Running, ending_of(run.label, report));
-  }
+Report failure_report(const RunRecord& record, const std::exception& error) {
+  Report report = failure_report(record.label.run, error);
+  report.counts = record.counts;
+  report.seconds = record.seconds;
+  report.refused = report.refused && record.seconds == 0;  // Or it may have changed things.
+  return report;
 }
 
-void cancel_run(Store& store, const RunLabel& label) {
-  const Report unstarted{.run = label.run, .status = Outcome::Cancelled};
-  if (!store.end(label.run, RunState::Queued, ending_of(label, unstarted))) {
-    store.request_cancel(label.run);
+bool deserves_another_try(const RunRecord& record) {
+  return record.label.hash && record.setbacks + 1 < most_tries;
+}
+
+void settle_abandoned_runs(Store& store) {
+  store.settle_abandoned([](const RunRecord& run) -> std::optional<Ending> {
+    if (run.cancel_requested) return ending_of(run.label, cancellation_report(run));
+    if (deserves_another_try(run)) return std::nullopt;
+    return ending_of(run.label, crash_report(run));
+  });
+}
+
+void cancel_run(Store& store, const std::string& run) {
+  // In this order, a run that is handed back in between is still ended.
+  store.request_cancel(run);
+  if (const auto latest = store.find(run); latest && latest->state == RunState::Queued) {
+    store.end(run, RunState::Queued, ending_of(latest->label, cancellation_report(*latest)));
   }
 }
 

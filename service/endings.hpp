@@ -15,10 +15,16 @@ Report failure_report(const std::string& run, const std::exception& error);
 /// What the store keeps of `report`, with the final event if the run has events.
 Ending ending_of(const RunLabel& label, const Report& report);
 
-/// Fails the runs whose process has died.
-void fail_abandoned_runs(Store& store);
+/// The report of a run that `error` keeps from going on, with the counts that it has recorded.
+Report failure_report(const RunRecord& record, const std::exception& error);
+
+/// Whether a service should try the run again after a crash or a failure of the store.
+bool deserves_another_try(const RunRecord& record);
+
+/// Of the runs whose process has died, queues a service's again and fails the others.
+void settle_abandoned_runs(Store& store);
 
 /// Ends a queued run, and asks a running one to stop.
-void cancel_run(Store& store, const RunLabel& label);
+void cancel_run(Store& store, const std::string& run);
 
 }  // namespace sluice

@@ -18,7 +18,7 @@ Identity identity_of_record(const kafka::Record& record, const std::string& hash
           hash};
 }
 
-/// Fills in the label's id and name. Returns the refusal if the job is invalid.
+/// Fills in the label's id, name and fingerprint. Returns the refusal if the job is invalid.
 std::optional<Report> examine(const std::string& text, const Site& site, RunLabel& label) {
   try {
     const Envelope envelope = read_envelope(text, label.origin);
@@ -29,7 +29,7 @@ std::optional<Report> examine(const std::string& text, const Site& site, RunLabe
     if (root.has("schedule")) {
       root.fail("schedule", "schedules are not supported yet; send the job each time it is due");
     }
-    const LoadedJob checked(text, label.origin, {}, site);
+    label.fingerprint = LoadedJob(text, label.origin, {}, site).fingerprint();
     return std::nullopt;
   } catch (const std::exception& error) {
     return failure_report(label.run, error);
@@ -71,7 +71,10 @@ void take_in(ServiceContext& context, const kafka::Record& record) {
   queued.run = label.id.value_or(label.run);
   const Identity identity =
       label.id ? Identity{"id:" + *label.id, hash} : identity_of_record(record, hash);
-  switch (context.store->enqueue(identity, queued, {record.body}, queued_event(queued))) {
+  const JobText job{.text = record.body,
+                    .time_zone = context.site.time_zone,
+                    .roots = context.settings.file_roots};
+  switch (context.store->enqueue(identity, queued, job, queued_event(queued))) {
     case Admission::New:
       log_info(fmt::format("run {} is queued, from {}", queued.run, queued.origin));
       context.metrics.count_submission("queued");

@@ -41,17 +41,22 @@ void serve(const Settings& settings, std::shared_ptr<Store> store, Engine& engin
       settings.listen, [&] { return ready.load(); }, [&] { return scrape(context); });
   const Relay relay(context);
   const JobFeed feed(context, stop);
+  // Before the workers start, so that interrupted runs go on ahead of those that came later.
+  Trouble tending("looking for abandoned runs");
+  tending.attempt([&] { settle_abandoned_runs(*context.store); });
   const Workers workers(context, engine, stop);
 
-  Trouble tending("looking for abandoned runs");
+  Trouble pruning("removing old runs");
   while (!stop.stop_requested()) {
-    const bool store_works = tending.attempt([&] { fail_abandoned_runs(*context.store); });
+    const bool store_works = tending.attempt([&] { settle_abandoned_runs(*context.store); });
     context.run_claimable.ring();  // Another process may have queued a run, or freed a name.
     const bool now_ready = store_works && feed.ready();
     if (ready.exchange(now_ready) != now_ready) {
       log_info(now_ready ? "ready for jobs on " + settings.kafka.jobs_topic : "not ready");
     }
-    rest(now_ready ? 500ms : 100ms, stop);
+    bool more_to_prune = false;
+    pruning.attempt([&] { more_to_prune = context.store->prune(settings.retention); });
+    rest(more_to_prune ? 20ms : now_ready ? 500ms : 100ms, stop);
   }
   ready = false;
   log_info("stopping");

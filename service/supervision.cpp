@@ -1,9 +1,13 @@
 #include "service/supervision.hpp"
 
+#include <fmt/core.h>
+
+#include <atomic>
 #include <mutex>
 #include <utility>
 #include <vector>
 
+#include "records/error.hpp"
 #include "service/bell.hpp"
 #include "service/events.hpp"
 #include "service/trouble.hpp"
@@ -13,6 +17,8 @@ namespace {
 
 /// How stale the store's counts can be, and how soon a cancel request is seen.
 constexpr std::chrono::milliseconds store_interval{100};
+/// How stale the time spent can be while the counts stand still.
+constexpr std::chrono::seconds idle_interval{1};
 
 /// What a run has done since its supervisor last looked.
 struct News {
@@ -25,8 +31,14 @@ struct News {
 /// supervising one. Shared ownership lets a stuck Writer outlive the run.
 class Recorder final : public RunObserver {
  public:
-  Recorder(std::shared_ptr<Store> store, std::string run, std::shared_ptr<RunObserver> next)
-      : store_(std::move(store)), run_(std::move(run)), next_(std::move(next)) {}
+  Recorder(std::shared_ptr<Store> store, const RunRecord& record, std::shared_ptr<RunObserver> next)
+      : store_(std::move(store)),
+        run_(record.label.run),
+        next_(std::move(next)),
+        earlier_counts_(record.counts),
+        news_{{record.counts, record.expected_rows}} {}
+
+  bool store_failed() const { return store_failed_; }
 
   News await_news() {
     bell_.wait(store_interval);
@@ -36,6 +48,7 @@ class Recorder final : public RunObserver {
 
   void on_step(Step step) override {
     next_->on_step(step);
+    if (step == Step::Prepare) about_to_change_ = true;
     const std::scoped_lock lock(mutex_);
     news_.steps.push_back(step);
   }
@@ -45,13 +58,36 @@ class Recorder final : public RunObserver {
   void on_warning(const std::string& warning) override { next_->on_warning(warning); }
 
   void on_progress(const Progress& progress) override {
-    next_->on_progress(progress);
+    Progress whole = progress;
+    whole.counts = or_earlier(progress.counts);
+    next_->on_progress(whole);
     const std::scoped_lock lock(mutex_);
-    news_.progress = progress;
+    news_.progress = whole;
   }
 
   void keep_dirty(const Span& span, std::span<const DirtyRow> rows) override {
-    store_->keep_dirty(run_, span, rows);
+    keep([&] { store_->keep_dirty(run_, span, rows); });
+  }
+
+  void keep_only_dirty(std::span<const Committed> committed) override {
+    keep([&] { store_->keep_only_dirty(run_, committed); });
+    const std::scoped_lock lock(mutex_);
+    earlier_counts_ = {};
+    for (const Committed& batch : committed) earlier_counts_ += batch.counts;
+  }
+
+  void keep_journal(const std::string& key, const std::string& value) override {
+    keep([&] {
+      // The engine journals each change before it makes it, so this comes in time.
+      if (about_to_change_.exchange(false)) store_->supersede_earlier(run_);
+      store_->keep_journal(run_, key, value);
+    });
+  }
+
+  /// A resumed run counts nothing until it has read the target's progress.
+  Counts or_earlier(const Counts& counts) {
+    const std::scoped_lock lock(mutex_);
+    return counts == Counts{} ? earlier_counts_ : counts;
   }
 
   void on_finish(const Report& report) override {
@@ -62,13 +98,54 @@ class Recorder final : public RunObserver {
   }
 
  private:
+  void keep(const std::function<void()>& write) {
+    try {
+      write();
+    } catch (const Error&) {
+      store_failed_ = true;
+      throw;
+    }
+  }
+
   std::shared_ptr<Store> store_;
   std::string run_;
   std::shared_ptr<RunObserver> next_;
+  std::atomic<bool> about_to_change_ = false;
+  std::atomic<bool> store_failed_ = false;
   std::mutex mutex_;
+  Counts earlier_counts_;
   News news_;
   Bell bell_;
 };
+
+/// Copies the run's news to the store until it has ended.
+void follow(const Run& run, Recorder& recorder, Store& store, const RunRecord& record,
+            const std::function<void()>& on_events) {
+  const RunLabel& label = record.label;
+  // The job goes on while the store is away; what could not be recorded waits for the next turn.
+  Trouble recording("recording the progress of run " + label.run);
+  Counts recorded = record.counts;
+  auto due = std::chrono::steady_clock::now() + idle_interval;
+  std::vector<Notice> events;
+  News news;
+  while (!news.finished) {
+    news = recorder.await_news();
+    if (label.hash) {
+      for (const Step step : news.steps) events.push_back(step_event(label, to_string(step)));
+    }
+    recording.attempt([&] {
+      if (const auto latest = store.find(label.run); latest && latest->cancel_requested) {
+        run.cancel();
+      }
+      const auto now = std::chrono::steady_clock::now();
+      if (events.empty() && news.progress.counts == recorded && now < due) return;
+      store.record_progress(label.run, news.progress.counts, news.progress.expected_rows, events);
+      recorded = news.progress.counts;
+      due = now + idle_interval;
+      if (!std::exchange(events, {}).empty() && on_events) on_events();
+    });
+  }
+}
 
 }  // namespace
 
@@ -78,36 +155,36 @@ Site make_site(const Settings& settings, Reach reach) {
   return site;
 }
 
-Report supervise(Engine& engine, const std::shared_ptr<Store>& store, const RunLabel& label,
-                 LoadedJob job, RunOptions options, const std::stop_token& stop,
-                 const std::function<void()>& on_events) {
-  const auto recorder = std::make_shared<Recorder>(store, label.run, options.observer);
-  options.run = label.run;
+LoadedJob load_again(const JobText& job, const RunLabel& label) {
+  const Site site{job.roots ? Reach::only(*job.roots) : Reach::anywhere(), job.time_zone};
+  return {job.text, label.origin, job.variables, site};
+}
+
+void refuse_if_superseded(const RunRecord& record) {
+  if (!record.superseded_by) return;
+  throw Error(Fault::Failed,
+              fmt::format("cannot resume: a newer run of the same job, {}, has changed the target",
+                          *record.superseded_by));
+}
+
+Supervised supervise(Engine& engine, const std::shared_ptr<Store>& store, const RunRecord& record,
+                     LoadedJob job, RunOptions options, const std::stop_token& stop,
+                     const std::function<void()>& on_events) {
+  const auto recorder = std::make_shared<Recorder>(store, record, options.observer);
+  options.run = record.label.run;
   options.observer = recorder;
+  options.journal = store->journal(record.label.run);
+  const bool resumed = !options.journal.empty();
+  if (resumed) refuse_if_superseded(record);
   const Run run = engine.start(std::move(job), std::move(options));
   const std::stop_callback cancel_on_stop(stop, [&] { run.cancel(); });
+  follow(run, *recorder, *store, record, on_events);
 
-  // The job goes on while the store is away; what could not be recorded waits for the next turn.
-  Trouble recording("recording the progress of run " + label.run);
-  Counts recorded;
-  std::vector<Notice> events;
-  News news;
-  while (!news.finished) {
-    news = recorder->await_news();
-    if (label.hash) {
-      for (const Step step : news.steps) events.push_back(step_event(label, to_string(step)));
-    }
-    recording.attempt([&] {
-      if (const auto record = store->find(label.run); record && record->cancel_requested) {
-        run.cancel();
-      }
-      if (events.empty() && news.progress.counts == recorded) return;
-      store->record_progress(label.run, news.progress.counts, news.progress.expected_rows, events);
-      recorded = news.progress.counts;
-      if (!std::exchange(events, {}).empty() && on_events) on_events();
-    });
-  }
-  return run.wait();
+  Report report = run.wait();
+  report.seconds += record.seconds;
+  report.refused = report.refused && !resumed;
+  if (report.status != Outcome::Succeeded) report.counts = recorder->or_earlier(report.counts);
+  return {report, recorder->store_failed()};
 }
 
 }  // namespace sluice

@@ -4,6 +4,7 @@
 #include <sqlite3.h>
 #include <sys/stat.h>
 
+#include <system_error>
 #include <utility>
 
 #include "records/error.hpp"
@@ -112,8 +113,13 @@ int Database::changes() const { return sqlite3_changes(connection_.get()); }
 
 void Database::check(int result) const {
   if (result == SQLITE_OK) return;
-  throw Error(Fault::Failed,
-              fmt::format("state store {}: {}", path_.string(), sqlite3_errmsg(connection_.get())));
+  std::string reason = sqlite3_errmsg(connection_.get());
+  if (const int cause = sqlite3_system_errno(connection_.get());
+      result == SQLITE_IOERR && cause != 0) {
+    reason += ": " + std::generic_category().message(cause);
+  }
+  if (result == SQLITE_IOERR || result == SQLITE_FULL) reason += "; see that its disk has room";
+  throw Error(Fault::Failed, fmt::format("state store {}: {}", path_.string(), reason));
 }
 
 }  // namespace sluice

@@ -39,6 +39,8 @@ struct RunLabel {
   std::string origin;               ///< The job's file, or its message's position.
   /// The SHA-256 of the message that brought the job to a service. Only such runs have events.
   std::optional<std::string> hash;
+  std::optional<std::string> fingerprint;  ///< Runs of one job share it. A replay has none.
+  std::optional<std::string> replay_of;    ///< The run whose dirty rows it writes.
 };
 
 struct RunRecord {
@@ -46,12 +48,17 @@ struct RunRecord {
   RunState state = RunState::Queued;
   Instant submitted;
   std::optional<Instant> started;
-  std::optional<Instant> updated;  ///< When it started, or last recorded progress.
+  std::optional<Instant> updated;  ///< When it started, resumed or last recorded progress.
   std::optional<Instant> ended;
   Counts counts;
   std::optional<int64_t> expected_rows;
   bool cancel_requested = false;
-  std::optional<std::string> report;  ///< JSON for the job's owner, once the run has ended.
+  std::optional<std::string> report;         ///< JSON for the job's owner, once the run has ended.
+  double seconds = 0;                        ///< Spent running, up to `updated`.
+  int64_t setbacks = 0;                      ///< Returns to the queue since it last got further.
+  bool forgotten = false;                    ///< It has given up its right to resume.
+  std::optional<std::string> superseded_by;  ///< The next run of its job to change the target.
+  std::optional<std::string> replayed_by;
 };
 
 }  // namespace sluice

@@ -10,6 +10,7 @@ namespace sluice {
 namespace {
 
 /// Each script leads from one version to the next. A released one never changes.
+/// `docs/formats.md` says what the columns mean.
 constexpr std::array upgrades{R"sql(
 CREATE TABLE runs (
   sequence INTEGER PRIMARY KEY,
@@ -18,12 +19,16 @@ CREATE TABLE runs (
   name TEXT,
   origin TEXT NOT NULL,
   hash TEXT,
+  fingerprint TEXT,
+  replay_of TEXT,
+  identity TEXT,
   state TEXT NOT NULL,
-  owner INTEGER,                -- the lock that its process holds
-  submitted INTEGER NOT NULL,   -- times are milliseconds since 1970
+  owner INTEGER,
+  submitted INTEGER NOT NULL,
   started INTEGER,
   updated INTEGER,
   ended INTEGER,
+  spent INTEGER NOT NULL DEFAULT 0,
   written INTEGER NOT NULL DEFAULT 0,
   skipped INTEGER NOT NULL DEFAULT 0,
   filtered INTEGER NOT NULL DEFAULT 0,
@@ -32,38 +37,65 @@ CREATE TABLE runs (
   bytes INTEGER NOT NULL DEFAULT 0,
   expected_rows INTEGER,
   cancel_requested INTEGER NOT NULL DEFAULT 0,
+  reopened INTEGER NOT NULL DEFAULT 0,
+  forgotten INTEGER NOT NULL DEFAULT 0,
+  furthest INTEGER NOT NULL DEFAULT 0,
+  setbacks INTEGER NOT NULL DEFAULT 0,
+  superseded_by TEXT,
+  replayed_by TEXT,
   report TEXT
 );
-CREATE INDEX runs_by_state ON runs (state);
+CREATE INDEX runs_by_state ON runs (state, ended);
+CREATE INDEX runs_by_job ON runs (fingerprint) WHERE superseded_by IS NULL;
 
 -- Apart from runs, so that recording progress does not rewrite a large job.
 CREATE TABLE jobs (
   run TEXT PRIMARY KEY,
-  sealed BLOB NOT NULL          -- CBOR [text, variables], encrypted with the run as context
+  sealed BLOB NOT NULL
 );
+
+CREATE TABLE journal (
+  run TEXT NOT NULL,
+  key TEXT NOT NULL,
+  sealed BLOB NOT NULL,
+  PRIMARY KEY (run, key)
+) WITHOUT ROWID;
 
 CREATE TABLE dirty_rows (
   run TEXT NOT NULL,
   task INTEGER NOT NULL,
+  attempt INTEGER NOT NULL,
   span_start INTEGER NOT NULL,
   row_number INTEGER NOT NULL,
+  dataset INTEGER NOT NULL,
   source TEXT NOT NULL,
   column_name TEXT NOT NULL,
   reason TEXT NOT NULL,
   detail TEXT NOT NULL,
-  row_values BLOB NOT NULL      -- a CBOR array of texts and nulls
+  row_values BLOB NOT NULL
 );
-CREATE INDEX dirty_rows_by_span ON dirty_rows (run, task, span_start, row_number);
+CREATE INDEX dirty_rows_by_span ON dirty_rows (run, task, attempt, span_start, row_number);
+
+CREATE TABLE dirty_columns (
+  run TEXT NOT NULL,
+  dataset INTEGER NOT NULL,
+  names BLOB NOT NULL,
+  PRIMARY KEY (run, dataset)
+) WITHOUT ROWID;
 
 CREATE TABLE identities (
   key TEXT PRIMARY KEY,
   hash TEXT NOT NULL,
-  seen INTEGER NOT NULL
+  released INTEGER
 ) WITHOUT ROWID;
+CREATE INDEX identities_by_release ON identities (released) WHERE released IS NOT NULL;
+
+CREATE TABLE retention (milliseconds INTEGER NOT NULL);
+CREATE TABLE expired (run TEXT PRIMARY KEY) WITHOUT ROWID;
 
 CREATE TABLE outbox (
   sequence INTEGER PRIMARY KEY,
-  kind INTEGER NOT NULL,        -- 0 an event, 1 a dead letter
+  kind INTEGER NOT NULL,
   key TEXT NOT NULL,
   body TEXT NOT NULL
 );

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <mutex>
 
 #include "config/file.hpp"
@@ -11,6 +12,8 @@
 #include "state/database.hpp"
 #include "state/encoding.hpp"
 #include "state/lock_file.hpp"
+#include "state/sqlite_dirty_rows.hpp"
+#include "state/sqlite_retention.hpp"
 #include "state/sqlite_schema.hpp"
 
 namespace sluice {
@@ -49,7 +52,7 @@ Cipher folder_cipher(const fs::path& folder) {
   return {read_secret(path), path.string()};
 }
 
-class SqliteStore final : public Store {
+class SqliteStore final : public Store, public std::enable_shared_from_this<SqliteStore> {
  public:
   SqliteStore(const fs::path& folder, const std::optional<Cipher>& cipher)
       : locks_(folder / "locks"), database_(folder / "state.db") {
@@ -73,26 +76,41 @@ class SqliteStore final : public Store {
     return admit(identity, label, [&] { apply(label.run, RunState::Queued, ending); });
   }
 
-  void begin(const RunLabel& label, const JobText& job) override {
-    write(Commit::Quick, [&] {
-      insert_run(label);
+  bool begin(const RunLabel& label, const JobText& job) override {
+    return decide(Commit::Quick, [&] {
+      if (label.replay_of &&
+          database_.execute("UPDATE runs SET replayed_by = ? WHERE run = ? AND replayed_by IS NULL"
+                            " AND ended IS NOT NULL",
+                            label.run, label.replay_of) == 0) {
+        return false;
+      }
+      insert_run(label, std::nullopt);
       insert_job(label.run, job);
       take(label.run);
+      return true;
     });
   }
 
-  std::optional<RunLabel> claim() override {
-    std::optional<RunLabel> claimed;
-    write(Commit::Durable, [&] {
-      const auto runs = select_runs(
+  std::optional<RunRecord> claim() override {
+    return decide(Commit::Durable, [&]() -> std::optional<RunRecord> {
+      const auto next = select_run(
           "WHERE state = 'queued' AND (name IS NULL OR name NOT IN"
           " (SELECT name FROM runs WHERE state = 'running' AND name IS NOT NULL))"
           " ORDER BY sequence LIMIT 1");
-      if (runs.empty()) return;
-      claimed = runs.front().label;
-      take(claimed->run);
+      return next ? take(next->label.run) : std::nullopt;
     });
-    return claimed;
+  }
+
+  std::optional<RunRecord> reopen(const std::string& run) override {
+    return decide(Commit::Quick, [&]() -> std::optional<RunRecord> {
+      const int changed = database_.execute(
+          "UPDATE runs SET hash = iif(ended IS NULL, hash, NULL), ended = NULL, report = NULL,"
+          " cancel_requested = 0, reopened = 1"
+          " WHERE run = ? AND state IN ('queued', 'failed', 'cancelled') AND started IS NOT NULL"
+          " AND NOT forgotten AND superseded_by IS NULL",
+          run);
+      return changed > 0 ? take(run) : std::nullopt;
+    });
   }
 
   JobText job_text(const std::string& run) override {
@@ -107,7 +125,8 @@ class SqliteStore final : public Store {
                        std::span<const Notice> notices) override {
     write(Commit::Quick, [&] {
       if (database_.execute(
-              "UPDATE runs SET expected_rows = ?, updated = ? WHERE run = ? AND state = 'running'",
+              "UPDATE runs SET expected_rows = ?1, spent = spent + max(0, ?2 - updated),"
+              " updated = ?2 WHERE run = ?3 AND state = 'running'",
               expected_rows, now(), run) == 0) {
         return;
       }
@@ -118,15 +137,42 @@ class SqliteStore final : public Store {
 
   void keep_dirty(const std::string& run, const Span& span,
                   std::span<const DirtyRow> rows) override {
-    const auto task = static_cast<int64_t>(span.task);
+    write(Commit::Durable, [&] { replace_dirty_rows(database_, run, span, rows); });
+  }
+
+  void keep_only_dirty(const std::string& run, std::span<const Committed> committed) override {
     write(Commit::Durable, [&] {
-      database_.execute("DELETE FROM dirty_rows WHERE run = ? AND task = ? AND span_start = ?", run,
-                        task, span.first_row);
-      for (const DirtyRow& row : rows) {
-        database_.execute("INSERT INTO dirty_rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", run, task,
-                          span.first_row, row.row, row.source, row.column, row.reason, row.detail,
-                          Database::Blob{pack_values(row.values)});
-      }
+      if (!select_run("WHERE run = ? AND replayed_by IS NOT NULL", run))
+        drop_uncommitted_dirty_rows(database_, run, committed);
+    });
+  }
+
+  void keep_journal(const std::string& run, const std::string& key,
+                    const std::string& value) override {
+    write(Commit::Durable, [&] {
+      database_.execute("REPLACE INTO journal VALUES (?, ?, ?)", run, key,
+                        Database::Blob{seal_entry(*cipher_, run, key, value)});
+    });
+  }
+
+  StoredJournal journal(const std::string& run) override {
+    const std::scoped_lock lock(mutex_);
+    StoredJournal entries;
+    for (auto rows = database_.query("SELECT key, sealed FROM journal WHERE run = ?", run);
+         rows.next();) {
+      const std::string key = rows.text();
+      entries[key] = open_entry(*cipher_, run, key, rows.text());
+    }
+    return entries;
+  }
+
+  void supersede_earlier(const std::string& run) override {
+    write(Commit::Quick, [&] {
+      database_.execute(
+          "UPDATE runs SET superseded_by = newer.run FROM runs newer WHERE newer.run = ?"
+          " AND runs.fingerprint = newer.fingerprint AND runs.sequence < newer.sequence"
+          " AND runs.started IS NOT NULL AND runs.superseded_by IS NULL",
+          run);
     });
   }
 
@@ -138,16 +184,57 @@ class SqliteStore final : public Store {
   }
 
   bool end(const std::string& run, RunState from, const Ending& ending) override {
-    bool ended = false;
-    write(Commit::Durable, [&] { ended = apply(run, from, ending); });
-    return ended;
+    return decide(Commit::Durable, [&] { return apply(run, from, ending); });
+  }
+
+  bool hand_back(const std::string& run, const Counts& counts, bool is_setback) override {
+    return decide(Commit::Quick, [&] {
+      if (!select_run("WHERE run = ? AND state = 'running' AND NOT cancel_requested", run))
+        return false;
+      set_counts(run, counts);
+      requeue(run, is_setback);
+      return true;
+    });
+  }
+
+  void settle_abandoned(
+      const std::function<std::optional<Ending>(const RunRecord&)>& judge) override {
+    const std::scoped_lock lock(mutex_);
+    if (abandoned().empty()) return;
+    database_.transaction(Commit::Durable, [&] {
+      // Another process may have settled and resumed one since.
+      for (const RunRecord& run : abandoned()) {
+        if (const auto ending = judge(run)) {
+          apply(run.label.run, RunState::Running, *ending);
+        } else {
+          requeue(run.label.run, true);
+        }
+      }
+    });
+  }
+
+  bool forget(const std::string& run) override {
+    return decide(Commit::Durable, [&] {
+      return database_.execute("UPDATE runs SET forgotten = 1 WHERE run = ? AND ended IS NOT NULL",
+                               run) > 0;
+    });
+  }
+
+  bool prune(std::optional<std::chrono::milliseconds> retention) override {
+    const std::scoped_lock lock(mutex_);
+    return prune_tables(database_, retention);
   }
 
   std::optional<RunRecord> find(const std::string& run) override {
     const std::scoped_lock lock(mutex_);
-    auto runs = select_runs("WHERE run = ?", run);
-    if (runs.empty()) return std::nullopt;
-    return std::move(runs.front());
+    return select_run("WHERE run = ?", run);
+  }
+
+  std::optional<RunRecord> last_interrupted() override {
+    const std::scoped_lock lock(mutex_);
+    return select_run(
+        "WHERE started IS NOT NULL AND (state <> 'succeeded' OR reopened)"
+        " ORDER BY sequence DESC LIMIT 1");
   }
 
   std::vector<RunRecord> recent(size_t limit) override {
@@ -160,32 +247,22 @@ class SqliteStore final : public Store {
     return database_.number("SELECT count(*) FROM runs WHERE state = ?", to_string(state));
   }
 
-  std::vector<RunRecord> abandoned() override {
-    const std::scoped_lock lock(mutex_);
-    std::vector<RunRecord> runs;
-    auto owners = database_.query(
-        "SELECT DISTINCT owner FROM runs WHERE state = 'running' AND owner <> ?", owner_);
-    while (owners.next()) {
-      const int64_t owner = owners.integer();
-      if (locks_.held_by_another(owner)) continue;
-      std::ranges::move(select_runs("WHERE state = 'running' AND owner = ?", owner),
-                        std::back_inserter(runs));
-    }
-    return runs;
-  }
+  DirtyFeed dirty_rows(const std::string& run) override { return feed(DirtyCursor(run)); }
 
-  std::vector<DirtyRow> dirty_rows(const std::string& run, size_t limit) override {
+  std::vector<DirtyPart> dirty_parts(const std::string& run) override {
     const std::scoped_lock lock(mutex_);
-    auto rows = database_.query(
-        "SELECT source, row_number, column_name, reason, detail, row_values FROM dirty_rows"
-        " WHERE run = ? ORDER BY task, span_start, row_number LIMIT ?",
-        run, static_cast<int64_t>(limit));
-    std::vector<DirtyRow> found;
-    while (rows.next()) {
-      found.push_back({rows.text(), rows.integer(), rows.text(), rows.text(), rows.text(),
-                       unpack_values(rows.text())});
+    std::vector<DirtyPart> parts;
+    auto tasks = database_.query(
+        "SELECT task, dataset, count(*) FROM dirty_rows WHERE run = ? GROUP BY task ORDER BY task",
+        run);
+    while (tasks.next()) {
+      const int64_t task = tasks.integer();
+      parts.push_back({static_cast<size_t>(tasks.integer()), tasks.integer(),
+                       [self = shared_from_this(), run, task] {
+                         return self->feed(DirtyCursor(run, task, task));
+                       }});
     }
-    return found;
+    return parts;
   }
 
   std::vector<Notice> unsent(size_t limit) override {
@@ -221,19 +298,32 @@ class SqliteStore final : public Store {
     database_.transaction(commit, body);
   }
 
+  /// As `write`, and gives what `body` returns.
+  template <typename Body>
+  std::invoke_result_t<Body> decide(Commit commit, Body body) {
+    std::invoke_result_t<Body> result{};
+    write(commit, [&] { result = body(); });
+    return result;
+  }
+
+  DirtyFeed feed(DirtyCursor cursor) {
+    return [self = shared_from_this(), cursor = std::move(cursor)]() mutable {
+      const std::scoped_lock lock(self->mutex_);
+      return cursor.next(self->database_);
+    };
+  }
+
   /// If `identity` is new, stores it with a queued run, and lets `complete` add the rest.
   Admission admit(const Identity& identity, const RunLabel& label,
                   const std::function<void()>& complete) {
-    Admission admission = Admission::New;
-    write(Commit::Durable, [&] {
-      admission = judge(identity, label.run);
-      if (admission != Admission::New) return;
-      database_.execute("INSERT INTO identities VALUES (?, ?, ?)", identity.key, identity.hash,
-                        now());
-      insert_run(label);
+    return decide(Commit::Durable, [&] {
+      const Admission admission = judge(identity, label.run);
+      if (admission != Admission::New) return admission;
+      database_.execute("INSERT INTO identities VALUES (?, ?, NULL)", identity.key, identity.hash);
+      insert_run(label, identity.key);
       complete();
+      return admission;
     });
-    return admission;
   }
 
   // The methods below need the mutex held.
@@ -242,14 +332,30 @@ class SqliteStore final : public Store {
     auto known = database_.query("SELECT hash FROM identities WHERE key = ?", identity.key);
     if (known.next())
       return known.text() == identity.hash ? Admission::Repeat : Admission::Conflict;
-    return select_runs("WHERE run = ?", run).empty() ? Admission::New : Admission::Conflict;
+    const bool taken =
+        select_run("WHERE run = ?", run) || database_.number("SELECT ? IN expired", run) != 0;
+    return taken ? Admission::Conflict : Admission::New;
   }
 
-  void insert_run(const RunLabel& label) {
+  std::vector<RunRecord> abandoned() {
+    std::vector<RunRecord> runs;
+    auto owners = database_.query(
+        "SELECT DISTINCT owner FROM runs WHERE state = 'running' AND owner <> ?", owner_);
+    while (owners.next()) {
+      const int64_t owner = owners.integer();
+      if (locks_.held_by_another(owner)) continue;
+      std::ranges::move(select_runs("WHERE state = 'running' AND owner = ?", owner),
+                        std::back_inserter(runs));
+    }
+    return runs;
+  }
+
+  void insert_run(const RunLabel& label, const std::optional<std::string>& identity) {
     database_.execute(
-        "INSERT INTO runs (run, id, name, origin, hash, state, submitted)"
-        " VALUES (?, ?, ?, ?, ?, 'queued', ?)",
-        label.run, label.id, label.name, label.origin, label.hash, now());
+        "INSERT INTO runs (run, id, name, origin, hash, fingerprint, replay_of, identity, state,"
+        " submitted) VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'queued', ?)",
+        label.run, label.id, label.name, label.origin, label.hash, label.fingerprint,
+        label.replay_of, identity, now());
   }
 
   void insert_job(const std::string& run, const JobText& job) {
@@ -257,24 +363,34 @@ class SqliteStore final : public Store {
                       Database::Blob{seal_job(*cipher_, run, job)});
   }
 
-  void take(const std::string& run) {
+  std::optional<RunRecord> take(const std::string& run) {
     database_.execute(
-        "UPDATE runs SET state = 'running', owner = ?1, started = ?2, updated = ?2 WHERE run = ?3",
+        "UPDATE runs SET state = 'running', owner = ?1, started = coalesce(started, ?2),"
+        " updated = ?2 WHERE run = ?3",
         owner_, now(), run);
+    return select_run("WHERE run = ?", run);
+  }
+
+  void requeue(const std::string& run, bool is_setback) {
+    database_.execute("UPDATE runs SET state = 'queued', setbacks = setbacks + ? WHERE run = ?",
+                      int64_t{is_setback}, run);
   }
 
   void set_counts(const std::string& run, const Counts& counts) {
     database_.execute(
-        "UPDATE runs SET written = ?, skipped = ?, filtered = ?, dirty = ?, adjusted = ?, bytes = ?"
-        " WHERE run = ?",
+        "UPDATE runs SET written = ?, skipped = ?, filtered = ?, dirty = ?, adjusted = ?, bytes = "
+        "?,"
+        " setbacks = iif(?7 > furthest, 0, setbacks), furthest = max(furthest, ?7) WHERE run = ?8",
         counts.written, counts.skipped, counts.filtered, counts.dirty, counts.adjusted,
-        counts.bytes, run);
+        counts.bytes, counts.read(), run);
   }
 
   bool apply(const std::string& run, RunState from, const Ending& ending) {
-    if (database_.execute(
-            "UPDATE runs SET state = ?, ended = ?, report = ? WHERE run = ? AND state = ?",
-            to_string(ending.state), now(), ending.report, run, to_string(from)) == 0) {
+    if (database_.execute("UPDATE runs SET state = ?, ended = ?, spent = ?, report = ?"
+                          " WHERE run = ? AND state = ?",
+                          to_string(ending.state), now(),
+                          int64_t{std::llround(ending.seconds * 1000)}, ending.report, run,
+                          to_string(from)) == 0) {
       return false;
     }
     set_counts(run, ending.counts);
@@ -290,18 +406,26 @@ class SqliteStore final : public Store {
   }
 
   template <typename... Values>
+  std::optional<RunRecord> select_run(std::string_view clauses, const Values&... values) {
+    auto runs = select_runs(clauses, values...);
+    if (runs.empty()) return std::nullopt;
+    return std::move(runs.front());
+  }
+
+  template <typename... Values>
   std::vector<RunRecord> select_runs(std::string_view clauses, const Values&... values) {
     auto rows = database_.query(
-        fmt::format("SELECT run, id, name, origin, hash, state, submitted, started, updated, ended,"
-                    " written, skipped, filtered, dirty, adjusted, bytes, expected_rows,"
-                    " cancel_requested, report FROM runs {}",
+        fmt::format("SELECT run, id, name, origin, hash, fingerprint, replay_of, state, submitted,"
+                    " started, updated, ended, written, skipped, filtered, dirty, adjusted, bytes,"
+                    " expected_rows, cancel_requested, report, spent, setbacks, forgotten,"
+                    " superseded_by, replayed_by FROM runs {}",
                     clauses),
         values...);
     std::vector<RunRecord> runs;
     while (rows.next()) {
       runs.push_back({
           .label = {rows.text(), rows.optional_text(), rows.optional_text(), rows.text(),
-                    rows.optional_text()},
+                    rows.optional_text(), rows.optional_text(), rows.optional_text()},
           .state = to_state(rows.text()),
           .submitted = *to_instant(rows.integer()),
           .started = to_instant(rows.optional_integer()),
@@ -312,6 +436,11 @@ class SqliteStore final : public Store {
           .expected_rows = rows.optional_integer(),
           .cancel_requested = rows.integer() != 0,
           .report = rows.optional_text(),
+          .seconds = static_cast<double>(rows.integer()) / 1000,
+          .setbacks = rows.integer(),
+          .forgotten = rows.integer() != 0,
+          .superseded_by = rows.optional_text(),
+          .replayed_by = rows.optional_text(),
       });
     }
     return runs;

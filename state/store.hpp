@@ -1,7 +1,11 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -17,7 +21,12 @@ namespace sluice {
 struct JobText {
   std::string text;
   Variables variables;
+  std::string time_zone;            ///< The site's.
+  std::filesystem::path directory;  ///< Where relative paths start, unless there are `roots`.
+  std::optional<std::vector<std::filesystem::path>> roots;  ///< A service confines it to these.
 };
+
+using StoredJournal = std::map<std::string, std::string, std::less<>>;
 
 /// A message in the outbox. It is stored with the change that it tells of, and sent later.
 struct Notice {
@@ -45,6 +54,7 @@ struct Ending {
   Counts counts;
   std::string report;
   std::vector<Notice> notices;
+  double seconds = 0;
 };
 
 /// The runs of every process that shares the store.
@@ -61,10 +71,14 @@ class Store {
   /// Records a submission that can never start as a run that has ended. Durable.
   virtual Admission refuse(const Identity& identity, const RunLabel& label,
                            const Ending& ending) = 0;
-  /// Records a run that this store's holder owns and starts at once.
-  virtual void begin(const RunLabel& label, const JobText& job) = 0;
+  /// Records a run that this store's holder owns and starts at once. A run has at most one
+  /// replay: if `label` describes a second, this stores nothing and returns false.
+  virtual bool begin(const RunLabel& label, const JobText& job) = 0;
   /// Takes ownership of the oldest queued run whose name no running run has. Durable.
-  virtual std::optional<RunLabel> claim() = 0;
+  virtual std::optional<RunRecord> claim() = 0;
+  /// Takes ownership of a run that has started and not succeeded, unless it is running, forgotten
+  /// or superseded. One that had ended has sent its final event, so it loses its `hash`.
+  virtual std::optional<RunRecord> reopen(const std::string& run) = 0;
   virtual JobText job_text(const std::string& run) = 0;
 
   virtual void record_progress(const std::string& run, const Counts& counts,
@@ -73,19 +87,41 @@ class Store {
   /// Replaces the rows kept for `span`. Durable.
   virtual void keep_dirty(const std::string& run, const Span& span,
                           std::span<const DirtyRow> rows) = 0;
+  /// Drops the dirty rows of all other spans, unless a replay has taken them. Durable.
+  virtual void keep_only_dirty(const std::string& run, std::span<const Committed> committed) = 0;
+  /// Replaces any entry with the same key. The value is encrypted. Durable.
+  virtual void keep_journal(const std::string& run, const std::string& key,
+                            const std::string& value) = 0;
+  virtual StoredJournal journal(const std::string& run) = 0;
+  /// Marks the runs with the same fingerprint that came before this one and have started.
+  virtual void supersede_earlier(const std::string& run) = 0;
+
   /// Asks a queued or running run to stop.
   virtual void request_cancel(const std::string& run) = 0;
   /// Ends the run if its state is still `from`, and says whether it was. Durable.
   virtual bool end(const std::string& run, RunState from, const Ending& ending) = 0;
+  /// Puts a running run back in the queue unless it was asked to stop, and says whether it did.
+  virtual bool hand_back(const std::string& run, const Counts& counts, bool is_setback) = 0;
+  /// Ends each running run whose owner is gone as `judge` says. One for which it has no ending
+  /// goes back in the queue, as a setback. `judge` must not use the store.
+  virtual void settle_abandoned(
+      const std::function<std::optional<Ending>(const RunRecord&)>& judge) = 0;
+  /// Takes away the right to resume if the run has ended, and says whether it has. Durable.
+  virtual bool forget(const std::string& run) = 0;
+  /// Removes a few milliseconds' worth of what has outlived the retention, and says whether there
+  /// may be more. The store remembers a `retention` for later callers that give none.
+  virtual bool prune(std::optional<std::chrono::milliseconds> retention) = 0;
 
   virtual std::optional<RunRecord> find(const std::string& run) = 0;
+  /// The newest run that has started, and did not succeed without being reopened.
+  virtual std::optional<RunRecord> last_interrupted() = 0;
   /// Newest first.
   virtual std::vector<RunRecord> recent(size_t limit) = 0;
   virtual int64_t count(RunState state) = 0;
-  /// Runs that are recorded as running, but whose owner is gone.
-  virtual std::vector<RunRecord> abandoned() = 0;
-  /// In the order of the source.
-  virtual std::vector<DirtyRow> dirty_rows(const std::string& run, size_t limit) = 0;
+  /// In the order of the source. The feed holds a few rows at a time, and keeps the store open.
+  virtual DirtyFeed dirty_rows(const std::string& run) = 0;
+  /// The same rows, by task.
+  virtual std::vector<DirtyPart> dirty_parts(const std::string& run) = 0;
 
   /// The oldest notices. Of the holders that ask, one is their sender, and the others get none.
   virtual std::vector<Notice> unsent(size_t limit) = 0;

@@ -193,7 +193,7 @@ TEST_F(EngineTest, EveryRowIsAccountedFor) {
   std::vector<int64_t> positions;
   for (const DirtyRow& row : seen->dirty) {
     positions.push_back(row.row);
-    EXPECT_EQ(row.values.at(0), "x");
+    EXPECT_EQ(row.values.at(0).text, "x");
   }
   EXPECT_EQ(positions, (std::vector<int64_t>{25, 50, 75, 100}));
   EXPECT_TRUE(std::ranges::is_sorted(seen->progress, {},

@@ -14,6 +14,7 @@ TEST(Settings, TheSampleIsValid) {
       Settings::parse(read_document(SLUICE_SOURCE_DIR "/config/sluice.example.json"), "sample");
   EXPECT_EQ(settings.time_zone, "Asia/Shanghai");
   EXPECT_EQ(settings.memory_bytes, size_t{1} << 30);
+  EXPECT_EQ(settings.retention, std::chrono::days(30));
   EXPECT_EQ(settings.kafka.brokers, "kafka-1.example:9093,kafka-2.example:9093");
   EXPECT_EQ(settings.kafka.partitions, 6);
   EXPECT_EQ(settings.kafka.tls.value().ca_file, "/etc/sluice/kafka-ca.pem");
@@ -39,6 +40,7 @@ TEST(Settings, AMistakeNamesItsKey) {
       {R"({"timeZone": "Mars"})", "timeZone"},
       {R"({"fileRoots": ["files"]})", "absolute"},
       {R"({"maxConcurrentJobs": 0})", "maxConcurrentJobs"},
+      {R"({"retentionDays": 0})", "retentionDays"},
       {R"({"memoryMegabytes": 32})", "at least 16 for each"},
   };
   for (const auto& mistake : mistakes) {

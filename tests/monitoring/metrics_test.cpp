@@ -15,14 +15,15 @@ TEST(Metrics, CountersMoveWhileRunsOfOneNameAddUp) {
   Metrics metrics(10);
   auto first = metrics.meter("a");
   auto second = metrics.meter("a");
-  first.update({.counts = {.written = 10}, .queued_batches = 3});
-  first.update({.counts = {.written = 30, .dirty = 1}, .queued_batches = 2});
-  second.update({.counts = {.written = 5}, .queued_batches = 1, .reader_wait_seconds = 0.5});
+  first.update({.counts = {.written = 1010}, .queued_batches = 3, .moved = {.written = 10}});
+  first.update({.queued_batches = 2, .moved = {.written = 30, .dirty = 1}});
+  second.update({.queued_batches = 1, .reader_wait_seconds = 0.5, .moved = {.written = 5}});
   EXPECT_THAT(metrics.text(), has_sample(R"(sluice_records_read_total{job_name="a"} 36)"));
   EXPECT_THAT(metrics.text(), has_sample(R"(sluice_mailbox_batches{job_name="a"} 3)"));
 
-  first.finish({.status = Outcome::Succeeded, .counts = {.written = 40, .dirty = 1}, .seconds = 3});
-  for (const char* sample : {R"(sluice_records_written_total{job_name="a"} 45)",
+  first.finish(
+      {.status = Outcome::Succeeded, .counts = {.written = 1030, .dirty = 1}, .seconds = 3});
+  for (const char* sample : {R"(sluice_records_written_total{job_name="a"} 35)",
                              R"(sluice_records_dirty_total{job_name="a"} 1)",
                              R"(sluice_reader_wait_seconds_total{job_name="a"} 0.5)",
                              R"(sluice_mailbox_batches{job_name="a"} 1)",
@@ -34,8 +35,9 @@ TEST(Metrics, CountersMoveWhileRunsOfOneNameAddUp) {
 
 TEST(Metrics, NamesPastTheCapShareASeries) {
   Metrics metrics(2);
-  for (const char* name : {"a", "b\"", "c", "d", "a"}) metrics.meter(name).update({{.written = 1}});
-  metrics.meter(std::nullopt).update({{.written = 7}});
+  for (const char* name : {"a", "b\"", "c", "d", "a"})
+    metrics.meter(name).update({.moved = {.written = 1}});
+  metrics.meter(std::nullopt).update({.moved = {.written = 7}});
   for (const std::string sample :
        {R"("a"} 2)", R"("b\""} 1)", R"x("(other)"} 2)x", R"x("(unnamed)"} 7)x"}) {
     EXPECT_THAT(metrics.text(), has_sample("sluice_records_written_total{job_name=" + sample));

@@ -36,10 +36,19 @@ TEST(Report, IsReadBack) {
   for (const Outcome status : {Outcome::Succeeded, Outcome::Failed, Outcome::Cancelled}) {
     Report report = failure();
     report.status = status;
+    report.resumes = 2;
     report.refused = status == Outcome::Failed;
     EXPECT_EQ(owner_report(parse_report(owner_report(report))), owner_report(report));
   }
   EXPECT_THROW(parse_report(R"({"status": "failed"})"), Error);
+}
+
+TEST(Report, TellsOfResumesIfThereWereAny) {
+  Report report = failure();
+  EXPECT_THAT(describe(report), testing::Not(HasSubstr("snapshot")));
+  report.resumes = 2;
+  EXPECT_EQ(public_report(report).at("resumes"), 2);
+  EXPECT_THAT(describe(report), HasSubstr("resumed 2 times, and each time read a new snapshot"));
 }
 
 TEST(Report, IsDescribedWithoutControlCharacters) {
@@ -58,9 +67,13 @@ TEST(Display, ShowsSizesAndTimes) {
 }
 
 TEST(ProgressLine, HasAShareOnlyWithAnEstimate) {
-  EXPECT_EQ(progress_line({{.written = 990, .dirty = 10}, 2000}, 2, true),
-            "[##########          ] 50%  1,000 rows  500 rows/s  10 dirty  2.00 s");
-  EXPECT_EQ(progress_line({{.written = 10}}, 2, true), "10 rows  5 rows/s  2.00 s");
+  EXPECT_EQ(progress_line({.counts = {.written = 990, .dirty = 10},
+                           .expected_rows = 2000,
+                           .moved = {.written = 600}},
+                          2, true),
+            "[##########          ] 50%  1,000 rows  300 rows/s  10 dirty  2.00 s");
+  EXPECT_EQ(progress_line({.counts = {.written = 10}, .moved = {.written = 10}}, 2, true),
+            "10 rows  5 rows/s  2.00 s");
   EXPECT_EQ(progress_line({{}, 0}, 0, true), "0 rows  0 rows/s  0.00 s");
   EXPECT_THAT(progress_line({{.written = 30}, 20}, 1, true), HasSubstr(" 99% "));
 }

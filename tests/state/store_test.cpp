@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <future>
+#include <numeric>
 #include <set>
 
 #include "config/file.hpp"
@@ -25,6 +26,24 @@ using testing::Not;
 using testing::ThrowsMessage;
 
 auto has_body(const std::string& body) { return Field(&Notice::body, body); }
+
+std::vector<DirtyRow> drain(const DirtyFeed& feed) {
+  std::vector<DirtyRow> rows;
+  while (auto row = feed()) rows.push_back(std::move(*row));
+  return rows;
+}
+
+std::vector<DirtyRow> numbered_rows(int64_t first, int64_t count) {
+  std::vector<DirtyRow> rows(count);
+  for (DirtyRow& row : rows) row.row = first++;
+  return rows;
+}
+
+std::vector<int64_t> row_numbers(const DirtyFeed& feed) {
+  std::vector<int64_t> numbers;
+  for (const DirtyRow& row : drain(feed)) numbers.push_back(row.row);
+  return numbers;
+}
 
 class StoreTest : public testing::Test {
  protected:
@@ -46,7 +65,25 @@ class StoreTest : public testing::Test {
                           {"text of " + run}, {.key = run, .body = run + " queued"});
   }
 
-  std::string claim() const { return store->claim().value_or(RunLabel{.run = "none"}).run; }
+  std::string claim() const { return store->claim().value_or(RunRecord{{"none"}}).label.run; }
+
+  void fail(const RunLabel& label) const {
+    ASSERT_TRUE(store->begin(label, {}));
+    ASSERT_TRUE(store->end(label.run, RunState::Running, {.counts = {.written = 3}, .seconds = 2}));
+  }
+
+  void age(int days) const {
+    const int64_t milliseconds = days * int64_t{86'400'000};
+    Database database(folder / "state.db");
+    database.execute("UPDATE runs SET ended = ended - ?", milliseconds);
+    database.execute("UPDATE identities SET released = released - ?", milliseconds);
+  }
+
+  int prune_all(std::optional<std::chrono::milliseconds> retention = {}) const {
+    int slices = 0;
+    while (store->prune(retention)) ++slices;
+    return slices;
+  }
 
   fs::path folder = new_folder();
   std::shared_ptr<Store> store = open();
@@ -125,7 +162,7 @@ TEST_F(StoreTest, RivalHoldersClaimEachRunOnce) {
   for (auto& rival : rivals) {
     rival = std::async(std::launch::async, [&] {
       std::multiset<std::string> runs;
-      for (const auto own = open(); const auto label = own->claim();) runs.insert(label->run);
+      for (const auto own = open(); const auto run = own->claim();) runs.insert(run->label.run);
       return runs;
     });
   }
@@ -139,30 +176,185 @@ TEST_F(StoreTest, ARunIsAbandonedWhenItsOwnerIsGone) {
   store->begin({.run = "mine"}, {});
   auto other = open();
   other->begin({.run = "theirs"}, {});
-  EXPECT_THAT(store->abandoned(), IsEmpty());
-  EXPECT_THAT(other->abandoned(), IsEmpty());
+  std::vector<std::string> judged;
+  const auto judge = [&](const RunRecord& run) {
+    judged.push_back(run.label.run);
+    return Ending{};
+  };
+  store->settle_abandoned(judge);
+  other->settle_abandoned(judge);
+  EXPECT_THAT(judged, IsEmpty());
   other.reset();
-  const auto abandoned = store->abandoned();
-  ASSERT_EQ(abandoned.size(), 1);
-  EXPECT_EQ(abandoned[0].label.run, "theirs");
+  store->settle_abandoned(judge);
+  store->settle_abandoned(judge);
+  EXPECT_THAT(judged, ElementsAre("theirs"));
+  EXPECT_EQ(store->find("theirs")->state, RunState::Failed);
 }
 
-TEST_F(StoreTest, DirtyRowsOfASpanAreReplacedAndKeepTheirBytes) {
-  const std::string odd("a\0\xff", 3);
-  const std::vector<DirtyRow> first{{.row = 1}, {.row = 2}};
-  const std::vector<DirtyRow> retried{{"t", 3, "c", "too long", odd, {odd, std::nullopt, ""}}};
-  const std::vector<DirtyRow> later{{.row = 11}};
-  store->keep_dirty("r", {0, 10, 10}, later);
-  store->keep_dirty("r", {0, 0, 10}, first);
-  store->keep_dirty("r", {0, 0, 10}, retried);
-  store->keep_dirty("other", {0, 0, 10}, first);
+TEST_F(StoreTest, SetbacksAddUpUntilARunGetsFurtherThanBefore) {
+  enqueue("r");
+  std::vector<int64_t> setbacks;
+  for (const int64_t written : {5, 5, 2, 6}) {
+    const auto doomed = open();
+    store->settle_abandoned([](const RunRecord&) { return std::nullopt; });
+    ASSERT_TRUE(doomed->claim());
+    doomed->record_progress("r", {.written = written}, {}, {});
+    setbacks.push_back(store->find("r")->setbacks);
+  }
+  EXPECT_THAT(setbacks, ElementsAre(0, 1, 2, 0));
+}
 
-  const auto rows = store->dirty_rows("r", 10);
+TEST_F(StoreTest, ARunIsHandedBackUnlessItWasCancelled) {
+  enqueue("r");
+  enqueue("later");
+  claim();
+  EXPECT_TRUE(store->hand_back("r", {.written = 4}, false));
+  const RunRecord run = store->claim().value();
+  EXPECT_EQ(std::tie(run.label.run, run.counts.written, run.setbacks), std::tuple("r", 4, 0));
+  store->request_cancel("r");
+  EXPECT_FALSE(store->hand_back("r", {}, false));
+}
+
+TEST_F(StoreTest, OneOfManyHoldersReopensARun) {
+  fail({.run = "r", .hash = "hash"});
+  std::array<std::future<bool>, 6> rivals;
+  for (auto& rival : rivals)
+    rival = std::async(std::launch::async, [&] { return open()->reopen("r").has_value(); });
+  EXPECT_EQ(std::ranges::count_if(rivals, &std::future<bool>::get), 1);
+  const RunRecord run = store->find("r").value();
+  EXPECT_EQ(std::tie(run.state, run.counts.written, run.seconds),
+            std::tuple(RunState::Running, 3, 2));
+  EXPECT_FALSE(run.ended || run.report || run.label.hash);
+}
+
+TEST_F(StoreTest, OnlyARunWithTheRightToResumeIsReopened) {
+  enqueue("unstarted");
+  store->begin({"succeeded"}, {});
+  EXPECT_FALSE(store->forget("succeeded"));
+  store->end("succeeded", RunState::Running, {RunState::Succeeded});
+  fail({"forgotten"});
+  EXPECT_TRUE(store->forget("forgotten"));
+  fail({.run = "older", .fingerprint = "job"});
+  fail({.run = "unrelated", .fingerprint = "another job"});
+  fail({.run = "newer", .fingerprint = "job"});
+  fail({.run = "newest", .fingerprint = "job"});
+  store->supersede_earlier("newer");
+
+  EXPECT_EQ(store->find("older")->superseded_by, "newer");
+  for (const char* run : {"unstarted", "succeeded", "forgotten", "older", "unknown"})
+    EXPECT_FALSE(store->reopen(run)) << run;
+  for (const char* run : {"unrelated", "newer", "newest"}) EXPECT_TRUE(store->reopen(run)) << run;
+}
+
+TEST_F(StoreTest, TheJournalIsKeptByRunAndKey) {
+  const std::string odd("a\0\xff", 3);
+  store->keep_journal("r", "plan", "first");
+  store->keep_journal("r", "plan", odd);
+  store->keep_journal("r", "step", "");
+  store->keep_journal("other", "plan", "theirs");
+  EXPECT_EQ(open()->journal("r"), (StoredJournal{{"plan", odd}, {"step", ""}}));
+}
+
+TEST_F(StoreTest, DirtyRowsOfASpanAreReplacedAndKeepTheirValues) {
+  const std::string odd("a\0\xff", 3);
+  const std::vector<OwnedValue> values{
+      {Kind::Bytes, 0, odd}, {}, {Kind::Text, 0, ""}, {Kind::UInt, -1}, {Kind::Instant, INT64_MIN}};
+  const std::vector<std::string> names{"a", "b", "c", "d", "e"};
+  const std::vector<DirtyRow> retried{{"t", 3, "c", "too long", odd, values, 2, 1,
+                                       std::make_shared<std::vector<std::string>>(names)}};
+  store->keep_dirty("r", {0, 10, 10}, numbered_rows(11, 1));
+  store->keep_dirty("r", {0, 0, 10}, numbered_rows(1, 2));
+  store->keep_dirty("r", {0, 0, 10}, retried);
+  store->keep_dirty("other", {0, 0, 10}, numbered_rows(1, 2));
+
+  const auto rows = drain(store->dirty_rows("r"));
   ASSERT_THAT(rows, ElementsAre(Field(&DirtyRow::row, 3), Field(&DirtyRow::row, 11)));
   EXPECT_EQ(std::tie(rows[0].source, rows[0].column, rows[0].reason, rows[0].detail),
             std::tuple("t", "c", "too long", odd));
-  EXPECT_EQ(rows[0].values, retried[0].values);
-  EXPECT_EQ(store->dirty_rows("r", 1).size(), 1);
+  EXPECT_EQ(std::tie(rows[0].values, *rows[0].names, rows[0].dataset),
+            std::tuple(values, names, 2));
+}
+
+TEST_F(StoreTest, OnlyTheDirtyRowsOfCommittedSpansOutliveAResume) {
+  const std::vector<Committed> committed{{{0, 0, 10, 1}}, {{0, 0, 10, 3}}};
+  for (const int64_t attempt : {1, 2, 3})
+    store->keep_dirty("r", {0, 0, 10, attempt}, numbered_rows(attempt, 1));
+  store->keep_dirty("r", {1, 0, 10, 1}, numbered_rows(4, 1));
+  store->keep_dirty("other", {1, 0, 10, 1}, numbered_rows(5, 1));
+  store->keep_only_dirty("r", committed);
+  EXPECT_THAT(row_numbers(store->dirty_rows("r")), ElementsAre(1, 3));
+  EXPECT_THAT(row_numbers(store->dirty_rows("other")), ElementsAre(5));
+}
+
+TEST_F(StoreTest, ManyDirtyRowsComeInOrderWholeOrByTask) {
+  store->keep_dirty("r", {7, 1200}, numbered_rows(1201, 30));
+  store->keep_dirty("r", {2, 600}, numbered_rows(601, 600));
+  store->keep_dirty("r", {2, 0}, numbered_rows(1, 600));
+  std::vector<int64_t> expected(1230);
+  std::iota(expected.begin(), expected.end(), 1);
+  EXPECT_EQ(row_numbers(store->dirty_rows("r")), expected);
+
+  const auto parts = store->dirty_parts("r");
+  ASSERT_THAT(parts, ElementsAre(Field(&DirtyPart::rows, 1200), Field(&DirtyPart::rows, 30)));
+  EXPECT_EQ(row_numbers(parts[0].open()), std::vector(expected.begin(), expected.end() - 30));
+  EXPECT_EQ(row_numbers(parts[1].open()), std::vector(expected.end() - 30, expected.end()));
+}
+
+TEST_F(StoreTest, OneReplayTakesARunsRowsAndFreezesThem) {
+  fail({"r"});
+  store->keep_dirty("r", {}, numbered_rows(1, 1));
+  EXPECT_TRUE(store->begin({.run = "first", .replay_of = "r"}, {}));
+  EXPECT_FALSE(open()->begin({.run = "second", .replay_of = "r"}, {}));
+  EXPECT_FALSE(store->find("second"));
+  EXPECT_EQ(store->find("r")->replayed_by, "first");
+  store->keep_only_dirty("r", {});
+  EXPECT_THAT(row_numbers(store->dirty_rows("r")), ElementsAre(1));
+}
+
+TEST_F(StoreTest, AnOldRunGoesInSlicesAndItsIdentityMuchLater) {
+  enqueue("old");
+  claim();
+  store->keep_journal("old", "plan", "");
+  store->keep_dirty("old", {}, numbered_rows(1, 5000));
+  store->end("old", RunState::Running, {});
+  enqueue("waiting");
+  age(29);
+  EXPECT_EQ(prune_all(), 0);
+  age(2);
+  EXPECT_EQ(prune_all(), 3);
+  EXPECT_FALSE(store->find("old"));
+  EXPECT_THROW(store->job_text("old"), Error);
+  EXPECT_THAT(store->journal("old"), IsEmpty());
+  EXPECT_FALSE(store->dirty_rows("old")());
+
+  age(29);
+  prune_all();
+  EXPECT_EQ(enqueue("old"), Admission::Repeat);
+  age(2);
+  prune_all();
+  EXPECT_EQ(enqueue("old"), Admission::New);
+  EXPECT_EQ(enqueue("waiting"), Admission::Repeat);
+}
+
+TEST_F(StoreTest, ARunStaysAsLongAsItsReplay) {
+  fail({"r"});
+  store->begin({.run = "replay", .replay_of = "r"}, {});
+  age(40);
+  EXPECT_EQ(prune_all(), 0);
+  store->end("replay", RunState::Running, {});
+  EXPECT_EQ(prune_all(), 0);
+  age(40);
+  prune_all();
+  EXPECT_THAT(store->recent(10), IsEmpty());
+}
+
+TEST_F(StoreTest, TheLastRetentionGivenBindsThoseWhoGiveNone) {
+  fail({"r"});
+  age(40);
+  EXPECT_EQ(prune_all(std::chrono::days(90)), 0);
+  EXPECT_FALSE(open()->prune({}));
+  prune_all(std::chrono::days(39));
+  EXPECT_FALSE(store->find("r"));
 }
 
 TEST_F(StoreTest, NoticesWaitInOrderForTheirOneSender) {
@@ -179,9 +371,13 @@ TEST_F(StoreTest, NoticesWaitInOrderForTheirOneSender) {
 }
 
 TEST_F(StoreTest, JobsAreEncryptedInFilesThatOnlyTheOwnerReads) {
-  store->begin({.run = "r"}, {"text-secret", {{"name", "variable-secret\xff"}}});
+  store->begin({.run = "r"},
+               {"text-secret", {{"name", "variable-secret\xff"}}, "UTC", "/home", {{"/a"}}});
+  store->keep_journal("r", "step", "sql-secret");
   const JobText job = open()->job_text("r");
-  EXPECT_EQ(job.text, "text-secret");
+  EXPECT_EQ(std::tie(job.text, job.time_zone, job.directory),
+            std::tuple("text-secret", "UTC", "/home"));
+  EXPECT_THAT(job.roots.value(), ElementsAre("/a"));
   EXPECT_EQ(job.variables, (Variables{{"name", "variable-secret\xff"}}));
 
   store.reset();

@@ -1,0 +1,117 @@
+#include "cli/foreground.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "cli/output.hpp"
+#include "cli/process.hpp"
+#include "cli/stored_runs.hpp"
+#include "monitoring/display.hpp"
+#include "monitoring/progress_display.hpp"
+#include "records/error.hpp"
+#include "records/text.hpp"
+#include "service/endings.hpp"
+#include "service/supervision.hpp"
+#include "service/trouble.hpp"
+
+namespace sluice {
+namespace {
+
+class ConsoleObserver final : public RunObserver {
+ public:
+  explicit ConsoleObserver(bool dry_run) : dry_run_(dry_run) {}
+
+  void on_plan(const std::string& plan) override {
+    if (dry_run_) print_result(printable(plan) + (plan.ends_with('\n') ? "" : "\n"));
+  }
+  void on_warning(const std::string& warning) override { display_.note("warning: " + warning); }
+  void on_progress(const Progress& progress) override {
+    if (!dry_run_) display_.update(progress);
+  }
+  void on_finish(const Report& report) override { display_.finish(report); }
+
+ private:
+  bool dry_run_;
+  ProgressDisplay display_{stderr};
+};
+
+void require_resumable(const RunRecord& record) {
+  const auto refuse = [&](std::string_view why) {
+    throw Error(Fault::Invalid, fmt::format("run {} {}", record.label.run, why));
+  };
+  if (record.state == RunState::Succeeded) refuse("has already succeeded");
+  if (record.state == RunState::Running) refuse("is still running");
+  if (!record.started) refuse("has never started");
+  if (record.forgotten) refuse("has given up its right to resume");
+  refuse_if_superseded(record);
+}
+
+void print_next_steps(const RunRecord& before, const Report& report, bool resumable) {
+  if (report.counts.dirty > 0) print_note("To see dirty rows: sluice dirty " + report.run);
+  const bool in_vain = report.status == Outcome::Failed && report.resumes > 0 &&
+                       before.seconds > 0 && report.counts == before.counts;
+  if (resumable && !in_vain) print_note("To go on from here: sluice resume " + report.run);
+}
+
+}  // namespace
+
+std::shared_ptr<RunObserver> console_observer(const LoadedJob& job, bool dry_run) {
+  auto observer = std::make_shared<ConsoleObserver>(dry_run);
+  for (const std::string& warning : job.warnings()) observer->on_warning(warning);
+  return observer;
+}
+
+LoadedJob reload(const JobText& job, const RunLabel& label) {
+  std::error_code error;
+  if (!job.directory.empty()) std::filesystem::current_path(job.directory, error);
+  if (error) {
+    throw Error(Fault::Invalid, fmt::format("cannot enter {}, where the run started: {}",
+                                            job.directory.string(), error.message()));
+  }
+  return load_again(job, label);
+}
+
+Report run_unrecorded(LoadedJob job, RunOptions options, const std::stop_token& stop) {
+  const Run run = process_engine().start(std::move(job), std::move(options));
+  const std::stop_callback cancel_on_stop(stop, [&] { run.cancel(); });
+  return run.wait();
+}
+
+Report perform(const std::shared_ptr<Store>& store, const RunRecord& record, LoadedJob job,
+               const std::stop_token& stop, OpenStep open_step) {
+  const RunLabel& label = record.label;
+  RunOptions options{.observer = console_observer(job), .open_step = open_step};
+  Report report =
+      supervise(process_engine(), store, record, std::move(job), std::move(options), stop).report;
+  const bool resumable = report.status != Outcome::Succeeded && !report.refused;
+  const bool rows_remain =
+      label.replay_of && report.status == Outcome::Succeeded && report.counts.dirty > 0;
+  if (rows_remain) {
+    report.status = Outcome::Failed;
+    report.error = plural(report.counts.dirty, "row") + " stayed dirty";
+  }
+  Trouble("recording the end of the run").attempt([&] {
+    store->end(label.run, RunState::Running, ending_of(label, report));
+    if (rows_remain) store->forget(label.run);  // What is left is for another replay.
+  });
+  print_report(report);
+  print_next_steps(record, report, resumable);
+  return report;
+}
+
+Report resume(const std::shared_ptr<Store>& store, const RunRecord& record,
+              const std::stop_token& stop, OpenStep open_step) {
+  const std::string& run = record.label.run;
+  require_resumable(record);
+  LoadedJob job = reload(store->job_text(run), record.label);
+  const auto taken = store->reopen(run);
+  if (!taken) {
+    require_resumable(require_run(*store, run));
+    throw Error(Fault::Invalid, "another process has just resumed run " + run);
+  }
+  print_note("Run " + run + " resumed");
+  return perform(store, *taken, std::move(job), stop, open_step);
+}
+
+}  // namespace sluice

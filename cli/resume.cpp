@@ -1,0 +1,40 @@
+#include "cli/commands.hpp"
+#include "cli/foreground.hpp"
+#include "cli/output.hpp"
+#include "cli/process.hpp"
+#include "cli/stored_runs.hpp"
+#include "records/error.hpp"
+#include "service/endings.hpp"
+
+namespace sluice {
+namespace {
+
+RunRecord choose(Store& store, const ResumeOptions& options) {
+  if (!options.last) return require_run(store, options.run);
+  if (auto record = store.last_interrupted()) return std::move(*record);
+  throw Error(Fault::Invalid, "no run is left to resume; `sluice runs` lists them");
+}
+
+OpenStep open_step(const ResumeOptions& options) {
+  if (options.repeat_step) return OpenStep::Repeat;
+  return options.skip_step ? OpenStep::Skip : OpenStep::Ask;
+}
+
+}  // namespace
+
+ExitStatus resume_command(const ResumeOptions& options, const JobOptions& output) {
+  return report_on(output, options.run, [&] {
+    const std::stop_token stop = stop_on_signals();
+    const auto store = open_settled_store();
+    const RunRecord record = choose(*store, options);
+    try {
+      return resume(store, record, stop, open_step(options));
+    } catch (const Error& error) {
+      Report report = failure_report(record, error);
+      report.refused = print_error(error) == ExitStatus::Invalid;
+      return report;
+    }
+  });
+}
+
+}  // namespace sluice

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+
+#include "state/database.hpp"
+
+namespace sluice {
+
+/// As `Store::prune`. It takes the write lock only if there is something to write.
+bool prune_tables(Database& database, std::optional<std::chrono::milliseconds> retention);
+
+}  // namespace sluice
