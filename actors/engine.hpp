@@ -49,8 +49,20 @@ class LoadedJob {
 };
 
 /// DataX's life cycle, in order. A dry run leaves out the handlers, `Prepare`, `Schedule` and
-/// `Post`. A run that fails or is cancelled goes straight to `Destroy`.
-enum class Step { PreHandler, Init, Check, Prepare, Split, Schedule, Post, PostHandler, Destroy };
+/// `Post`. Only a run that asks for it has `Verify`. One that fails or is cancelled goes straight
+/// to `Destroy`.
+enum class Step {
+  PreHandler,
+  Init,
+  Check,
+  Prepare,
+  Split,
+  Schedule,
+  Post,
+  Verify,
+  PostHandler,
+  Destroy
+};
 
 /// The step's name in logs and events, such as `pre-handler`.
 std::string_view to_string(Step step);
@@ -90,6 +102,7 @@ bool copied_all_rows(const JournalEntries& journal);
 enum class Purpose {
   Copy,
   Forget,  ///< Remove what the run of `journal` left in the target: progress rows, staging tables.
+  Verify,  ///< Compare source and target, and change nothing.
 };
 
 /// What to do with a `preSql` or `postSql` statement that started and is not known to have ended.

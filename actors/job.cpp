@@ -43,7 +43,7 @@ class Job : public JobActor::base {
         [this](Traffic& traffic) { account(traffic); },
         [this](const Warning& warning) { observer().on_warning(hide(warning.text)); },
         [this](Cancel) {
-          if (step_ <= Step::Post) stop({Fault::Cancelled, "cancelled"}, patience_after_cancel);
+          if (step_ <= Step::Verify) stop({Fault::Cancelled, "cancelled"}, patience_after_cancel);
         },
         [this](Tick) { tick(); },
     };
@@ -63,6 +63,7 @@ class Job : public JobActor::base {
   void begin(Step step) {
     step_ = step;
     changed_ = changed_ || step == Step::Prepare;
+    if (step == Step::Verify) run_->copied = progress_.counts;
     observer().on_step(step);
     if (step != Step::Schedule) {
       send(steward_, step);
@@ -76,12 +77,13 @@ class Job : public JobActor::base {
     if (failure) stop(std::move(*failure), patience_after_failure);
     // A cancel that came too late to stop the last change does not undo it.
     if (step_ == Step::Post && !failure) failure_.reset();
+    if (step_ == Step::Verify) verification_ = std::move(run_->verification);
     if (step_ == Step::Destroy) {
       finish();
       return;
     }
     if (step_ == Step::Split && !failure_) announce_plan();
-    begin(failure_ ? Step::Destroy : next_step(step_, run_->options.dry_run));
+    begin(failure_ ? Step::Destroy : next_step(step_, *run_));
   }
 
   void announce_plan() {
@@ -139,7 +141,8 @@ class Job : public JobActor::base {
     Report report{.run = run_->options.run,
                   .status = Outcome::Succeeded,
                   .counts = progress_.counts,
-                  .seconds = std::chrono::duration<double>(Clock::now() - started_).count()};
+                  .seconds = std::chrono::duration<double>(Clock::now() - started_).count(),
+                  .verification = verification_};
     if (failure_) {
       const bool cancelled = failure_->fault() == Fault::Cancelled;
       report.status = cancelled ? Outcome::Cancelled : Outcome::Failed;
@@ -173,6 +176,7 @@ class Job : public JobActor::base {
   int64_t queued_batches_ = 0;
   int64_t dirty_rows_logged_ = 0;
   std::optional<Error> failure_;
+  std::optional<Verification> verification_;
   bool changed_ = false;  ///< The target may no longer be as it was.
   bool abandoned_ = false;
 };

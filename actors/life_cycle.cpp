@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "actors/verify/verify.hpp"
+
 namespace sluice {
 namespace {
 
@@ -28,14 +30,19 @@ void split(SharedRun& run) {
 }  // namespace
 
 std::string_view to_string(Step step) {
-  constexpr std::array names{"pre-handler", "init", "check",        "prepare", "split",
-                             "schedule",    "post", "post-handler", "destroy"};
+  constexpr std::array names{"pre-handler", "init", "check",  "prepare",      "split",
+                             "schedule",    "post", "verify", "post-handler", "destroy"};
   return names.at(static_cast<size_t>(step));
 }
 
-Step next_step(Step step, bool dry_run) {
-  if (dry_run && step == Step::Check) return Step::Split;
-  if (dry_run && step == Step::Split) return Step::Destroy;
+Step next_step(Step step, const SharedRun& run) {
+  const bool only_verifies = run.options.purpose == Purpose::Verify;
+  if (run.options.dry_run || only_verifies) {
+    if (step == Step::Check) return Step::Split;
+    if (step == Step::Split) return only_verifies ? Step::Verify : Step::Destroy;
+    if (step == Step::Verify) return Step::Destroy;
+  }
+  if (step == Step::Post && !verifies(run)) return Step::PostHandler;
   return static_cast<Step>(static_cast<int>(step) + 1);
 }
 
@@ -44,6 +51,7 @@ void perform(Step step, SharedRun& run, const Context& context) {
   switch (step) {
     case Step::Init: plan.datasets = run.job.source->inspect(context); break;
     case Step::Check:
+      if (verifies(run)) require_verifiable(run);
       plan.loads = run.job.sink->inspect(context, plan.datasets);
       plan_conversions(run);
       break;
@@ -53,6 +61,7 @@ void perform(Step step, SharedRun& run, const Context& context) {
       break;
     case Step::Split: split(run); break;
     case Step::Post: run.job.sink->finish(); break;
+    case Step::Verify: verify(run, context); break;
     case Step::Destroy:
       run.job.sink.reset();
       run.job.source.reset();

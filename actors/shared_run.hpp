@@ -27,7 +27,9 @@ struct SharedRun {
   Plan plan;  ///< Written by the Steward before any Reader or Writer starts.
   Throttle throttle;
   ErrorBudget budget;
-  std::map<std::string, TableGate> gates;  ///< By the name of the target's location.
+  std::map<std::string, TableGate> gates;    ///< By the name of the target's location.
+  Counts copied;                             ///< The run's counts, set by the Job before `Verify`.
+  std::optional<Verification> verification;  ///< Set by the Steward in `Verify`.
 };
 
 /// Runs `work`, and gives back what it throws: CAF would print that, secrets and all.

@@ -18,9 +18,10 @@ class Steward : public StewardActor::base {
 
   behavior_type make_behavior() override {
     return {[this](Step step) {
-      const Context context{run_->stop.get_token(), [job = job_](std::string text) {
-                              caf::anon_send(job, Warning{std::move(text)});
-                            }};
+      const Context context{
+          run_->stop.get_token(),
+          [job = job_](std::string text) { caf::anon_send(job, Warning{std::move(text)}); },
+          /*rows_only=*/run_->options.purpose == Purpose::Verify};
       send(job_, StepDone{attempt([&] { perform(step, *run_, context); })});
     }};
   }

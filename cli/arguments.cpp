@@ -18,10 +18,12 @@ class CommandLine {
   sluice serve --brokers localhost:9092
   sluice submit job.json --brokers localhost:9092 --wait
 
-Exit status: 0 success, 1 the job failed or was cancelled, 2 the call or the job is invalid.
+Exit status: 0 success, 1 the job failed or was cancelled, 2 the call or the job is invalid,
+3 verifying found differences.
 Runs are kept in $SLUICE_STATE, by default ~/.local/state/sluice.)");
     declare_run();
     declare_check();
+    declare_verify();
     declare_serve();
     declare_submit();
     declare_runs();
@@ -67,6 +69,12 @@ Runs are kept in $SLUICE_STATE, by default ~/.local/state/sluice.)");
     command.add_option("JOB", paths_, "DataX job files")->required();
     add_variables(command);
     add_settings_file(command);
+  }
+
+  void declare_verify() {
+    add_job(add("verify", "Compare a job's source and target, and name the rows that differ",
+                "  sluice verify job.json -p day=2024-05-01 --report differences.json",
+                [this] { return verify_command(job_); }));
   }
 
   void declare_serve() {

@@ -15,6 +15,7 @@ enum class ExitStatus {
   Success = 0,
   Failed = 1,
   Invalid = 2,  ///< The call or the job is invalid, and nothing was changed.
+  Differs = 3,  ///< Verifying found differences.
 };
 
 /// Where the settings come from. Empty options were not given.
@@ -48,6 +49,7 @@ enum class DirtyFormat { Table, Csv, JsonLines };
 
 ExitStatus run_command(const JobOptions& options, bool dry_run);
 ExitStatus check_command(const std::vector<std::string>& paths, const JobOptions& options);
+ExitStatus verify_command(const JobOptions& options);
 ExitStatus serve_command(const SettingsOptions& options);
 ExitStatus submit_command(const JobOptions& options, const SubmitOptions& submit);
 ExitStatus runs_command(size_t limit, bool as_json);

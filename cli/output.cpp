@@ -22,6 +22,7 @@ void print(std::FILE* stream, std::string_view text) {
 
 ExitStatus exit_status(const Report& report) {
   if (report.status == Outcome::Succeeded) return ExitStatus::Success;
+  if (report.verification && !report.verification->passed) return ExitStatus::Differs;
   return report.refused ? ExitStatus::Invalid : ExitStatus::Failed;
 }
 

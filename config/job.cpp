@@ -129,6 +129,7 @@ JobFile read_job(std::string_view text, const std::string& origin, const Variabl
       .speed = read_speed(setting.child("speed"), channel.child("speed")),
       .error_limit = read_error_limit(setting),
       .dry_run = setting.flag("dryRun").value_or(false),
+      .verify = setting.flag("verify").value_or(false),
       .formats = read_formats(root.child("common").child("column"), site_zone),
   };
   settings.dirty_rows_logged =

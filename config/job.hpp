@@ -30,6 +30,7 @@ struct JobSettings {
   Speed speed;
   ErrorLimit error_limit;
   bool dry_run = false;
+  bool verify = false;
   Formats formats;
   int64_t dirty_rows_logged = 10;  ///< Negative for all.
 };

@@ -46,6 +46,7 @@ struct Dataset {
   std::vector<size_t> computed;  ///< Columns that the source derives from the others.
   std::vector<Key> keys;
   bool ordered = false;  ///< The job asks for the rows in an order.
+  bool random = false;   ///< Each read gives other values.
 };
 
 /// A part of a dataset, which one Reader reads from start to end.
@@ -122,6 +123,20 @@ struct SinkLimits {
   bool publishes_at_finish = false;  ///< Committed rows stay hidden unless `finish` runs.
 };
 
+/// Which of several rows with one key a target is meant to keep.
+enum class Survivor { All, First, Last };
+
+/// A target, to be compared with what was copied to it.
+struct ReadBack {
+  /// One dataset, of the load's target columns. One that it gives as `Any` holds only integers,
+  /// doubles, text and bytes.
+  std::unique_ptr<Source> source;
+  std::vector<Column> columns;  ///< The same columns, as the target declares them.
+  std::vector<Key> keys;        ///< Best first. Rows with a NULL in one may share it.
+  Survivor survivor = Survivor::All;
+  bool emptied = false;  ///< A run leaves none of the rows from before it.
+};
+
 class Sink {
  public:
   virtual ~Sink() = default;
@@ -137,6 +152,14 @@ class Sink {
   virtual std::unique_ptr<SinkWriter> writer() const = 0;
   /// Makes the changes that follow a whole and successful copy.
   virtual void finish() = 0;
+  /// Why `read_back` cannot serve this job, if it cannot.
+  virtual std::optional<std::string> why_no_read_back() const {
+    return "the writer's output cannot be read back";
+  }
+  /// The target of `load`, which is that of `dataset`, as it is now. Changes nothing.
+  virtual ReadBack read_back(size_t /*dataset*/, const Load& /*load*/) {
+    throw Error(Fault::Invalid, why_no_read_back().value());
+  }
 };
 
 inline Error width_mismatch(size_t read, size_t written) {

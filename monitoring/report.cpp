@@ -29,9 +29,10 @@ std::string describe(const Report& report) {
           : fmt::format("It resumed {}, and each time read a new snapshot of the source\n",
                         plural(report.resumes, "time"));
   return fmt::format(
-      "Run {} {} after {}\n{}{}{}", report.run,
+      "Run {} {} after {}\n{}{}{}{}", report.run,
       report.status == Outcome::Cancelled ? "was cancelled" : to_string(report.status),
-      show_duration(report.seconds), describe(report.counts), resumes, error);
+      show_duration(report.seconds), describe(report.counts), resumes,
+      report.verification ? describe(*report.verification) : "", error);
 }
 
 std::string describe(const Counts& counts) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "monitoring/verification.hpp"
 #include "records/accounts.hpp"
 
 namespace sluice {
@@ -33,6 +34,7 @@ struct Report {
   std::string error_detail;  ///< As `Error::detail()`: for the job's owner, never for an event.
   bool refused = false;      ///< The job was found invalid before it changed anything.
   int64_t resumes = 0;       ///< How often the run went on, each time on a new snapshot.
+  std::optional<Verification> verification;  ///< If source and target were compared.
 };
 
 /// The error with its detail, for the job's owner.

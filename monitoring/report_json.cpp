@@ -3,6 +3,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "monitoring/verification_json.hpp"
 #include "records/error.hpp"
 
 namespace sluice {
@@ -17,6 +18,7 @@ Json report_json(const Report& report, const std::string& error) {
   if (report.resumes > 0) json["resumes"] = report.resumes;
   if (!error.empty()) json["error"] = error;
   if (report.refused) json["refused"] = true;
+  if (report.verification) json["verify"] = verification_json(*report.verification);
   return json;
 }
 
@@ -44,7 +46,9 @@ Json public_report(const Report& report) {
 }
 
 std::string owner_report(const Report& report) {
-  return to_text(report_json(report, full_error(report)));
+  Json json = report_json(report, full_error(report));
+  if (report.verification) json["verify"]["rows"] = named_rows_json(*report.verification);
+  return to_text(json);
 }
 
 Report parse_report(std::string_view text) {
@@ -57,7 +61,8 @@ Report parse_report(std::string_view text) {
             .seconds = json.at("seconds"),
             .error = json.value("error", ""),
             .refused = json.value("refused", false),
-            .resumes = json.value("resumes", int64_t{0})};
+            .resumes = json.value("resumes", int64_t{0}),
+            .verification = parse_verification(json.value("verify", Json()))};
   } catch (const Json::exception& error) {
     throw Error(Fault::Failed, "a report cannot be read", error.what());
   }

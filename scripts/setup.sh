@@ -54,7 +54,7 @@ setup_build() {
   apt_install g++ cmake ninja-build ccache mold pkg-config python3-venv tzdata ca-certificates \
     libcaf-dev libmysqlcppconn-dev libmariadb-dev libsqlite3-dev prometheus-cpp-dev \
     nlohmann-json3-dev libcli11-dev libfmt-dev libspdlog-dev libcpp-httplib-dev libssl-dev \
-    libcctz-dev libre2-dev libgtest-dev libgmock-dev \
+    libcctz-dev libre2-dev libxxhash-dev libgtest-dev libgmock-dev \
     libsasl2-dev libzstd-dev liblz4-dev zlib1g-dev libcurl4-openssl-dev
   # Debian has no Arrow; Apache's wheel holds the C++ libraries and headers.
   pip_install arrow "pyarrow==$arrow_version"

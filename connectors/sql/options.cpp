@@ -39,9 +39,9 @@ std::vector<Section> read_connections(const Section& parameter) {
   return connections;
 }
 
-std::vector<std::unique_ptr<Database>> read_urls(const Section& connection, const Login& login,
+std::vector<std::shared_ptr<Database>> read_urls(const Section& connection, const Login& login,
                                                  const DatabaseFactory& make_database) {
-  std::vector<std::unique_ptr<Database>> databases;
+  std::vector<std::shared_ptr<Database>> databases;
   for (const std::string& url : connection.texts("jdbcUrl")) {
     databases.push_back(
         connection.check("jdbcUrl", [&] { return make_database(std::string(trim(url)), login); }));

@@ -27,7 +27,7 @@ using DatabaseFactory =
 
 struct ReaderOptions {
   struct Connection {
-    std::vector<std::unique_ptr<Database>>
+    std::vector<std::shared_ptr<Database>>
         candidates;  ///< Replicas: the first healthy one is read.
     std::vector<std::string> tables;
     std::vector<std::string> queries;
@@ -45,7 +45,7 @@ struct ReaderOptions {
 
 struct WriterOptions {
   struct Connection {
-    std::unique_ptr<Database> database;
+    std::shared_ptr<Database> database;
     std::vector<std::string> tables;
     std::string place;
   };

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "connectors/sql/options.hpp"
+#include "connectors/sql/read_back.hpp"
 #include "connectors/sql/routing.hpp"
 #include "records/text.hpp"
 
@@ -76,7 +77,7 @@ class SqlSink : public Sink {
       if (width() && width() != dataset.columns.size())
         throw width_mismatch(dataset.columns.size(), *width()).at(options_.place + ".column");
     }
-    return plan(datasets, /*prepared=*/false);
+    return plan(datasets, /*prepared=*/context.rows_only);
   }
 
   void prepare(const std::vector<Dataset>& datasets, std::vector<Load>& loads) override {
@@ -94,6 +95,15 @@ class SqlSink : public Sink {
   void finish() override {
     run(options_.post_sql, "postSql");
     connection_.release();
+  }
+
+  std::optional<std::string> why_no_read_back() const override {
+    return sql::why_no_read_back(options_);
+  }
+
+  ReadBack read_back(size_t dataset, const Load& load) override {
+    const Output& output = outputs_[outputs_.size() > 1 ? dataset : 0];
+    return sql::read_back(options_, connection_.use(*output.database), output.written, load);
   }
 
  private:

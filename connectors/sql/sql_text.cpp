@@ -63,6 +63,22 @@ std::vector<Tokens> cut(Tokens tokens, std::initializer_list<std::string_view> m
   return parts;
 }
 
+bool mentions(Tokens tokens, std::string_view name) {
+  return std::ranges::any_of(tokens,
+                             [&](auto token) { return equal_ignoring_case(unquote(token), name); });
+}
+
+/// Whether `statement` is a TRUNCATE, DELETE or DROP of all of `table`, and of nothing else.
+bool clears(Tokens statement, const TableName& table) {
+  if (statement.empty() || !is_any(statement[0], {"truncate", "delete", "drop"})) return false;
+  Tokens name = statement.subspan(1);
+  while (!name.empty() && is_any(name[0], {"table", "from", "if", "exists"}))
+    name = name.subspan(1);
+  if (name.empty()) return false;
+  const TableName named = parse_table_name({name.front().begin(), name.back().end()});
+  return named.schema == table.schema && equal_ignoring_case(named.name, table.name);
+}
+
 Effect statement_effect(Tokens statement, std::string_view name) {
   if (statement.empty()) return Effect::None;
   const std::string_view verb = statement[0];
@@ -71,8 +87,7 @@ Effect statement_effect(Tokens statement, std::string_view name) {
   const Tokens head = is_any(verb, {"create"})
                           ? cut(statement, {"like", "as", "select", "references"})[0]
                           : statement;
-  if (std::ranges::none_of(head,
-                           [&](auto token) { return equal_ignoring_case(unquote(token), name); })) {
+  if (!mentions(head, name)) {
     return Effect::None;
   }
   if (is_any(verb, {"create"}))
@@ -197,6 +212,32 @@ bool may_define(std::string_view script) {
   return std::ranges::any_of(cut(tokens, {";"}), [](Tokens statement) {
     return statement.empty() ||
            !is_any(statement[0], {"delete", "truncate", "insert", "replace", "update"});
+  });
+}
+
+bool empties(std::string_view script, const TableName& table) {
+  const auto tokens = tokenize(script);
+  bool empty = false;
+  for (const Tokens statement : cut(tokens, {";"})) {
+    const bool may_fill = has_any(statement, {"call", "execute"}) ||
+                          (mentions(statement, table.name) &&
+                           has_any(statement, {"insert", "replace", "load", "select", "rename"}));
+    empty = clears(statement, table) || (empty && !may_fill);
+  }
+  return empty;
+}
+
+bool removes(std::string_view script, const TableName& table) {
+  const auto tokens = tokenize(script);
+  return std::ranges::any_of(cut(tokens, {";"}), [&](Tokens statement) {
+    if (statement.size() < 3 || !is_any(statement[1], {"table", "tables"}) ||
+        !mentions(statement, table.name)) {
+      return false;
+    }
+    const auto parts = cut(statement, {"rename"});
+    const bool renames =
+        parts.size() > 1 && !parts[1].empty() && !is_any(parts[1][0], {"column", "index", "key"});
+    return renames || is_any(statement[0], {"drop"});
   });
 }
 

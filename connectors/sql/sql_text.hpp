@@ -51,6 +51,12 @@ Effect effect_on(std::string_view script, std::string_view name);
 /// Whether `script` may define anything at all: a table, an index, a trigger or a grant.
 bool may_define(std::string_view script);
 
+/// Whether `table` is sure to have no rows once `script` has run.
+bool empties(std::string_view script, const TableName& table);
+
+/// Whether `script` drops or renames `table`.
+bool removes(std::string_view script, const TableName& table);
+
 inline constexpr size_t max_tables = 65'536;
 
 /// Expands DataX's `a, b` and `t_[00-31]`. Throws `Error` past `max_tables`.

@@ -106,7 +106,9 @@ class Database : public sql::Database {
     if (primary_key.size() == 1 &&
         query("SELECT 1 FROM pragma_index_list" + arguments + " WHERE origin = 'pk'").empty()) {
       table.columns[primary_key[0]].column.generates = true;
+      table.unique_indexes.push_back({{table.columns[primary_key[0]].column.name}});
     }
+    add_unique_indexes(arguments, table);
     return table;
   }
 
@@ -181,6 +183,20 @@ class Database : public sql::Database {
  private:
   Connection& connection() {
     return connection_ ? *connection_ : connection_.emplace(endpoint_, context().stop);
+  }
+
+  /// `arguments` name the table to a pragma. Its primary key comes first.
+  void add_unique_indexes(const std::string& arguments, sql::Table& table) {
+    for (const auto& listed : query("SELECT name, partial FROM pragma_index_list" + arguments +
+                                    R"( WHERE "unique" ORDER BY origin <> 'pk', name)")) {
+      sql::UniqueIndex& index = table.unique_indexes.emplace_back();
+      index.partial = listed[1] != "0";
+      for (const auto& part :
+           query(fmt::format("SELECT name FROM pragma_index_info({})", quote(*listed[0], '\'')))) {
+        index.columns.push_back(part[0].value_or(""));
+        index.partial = index.partial || !part[0];
+      }
+    }
   }
 
   Endpoint endpoint_;

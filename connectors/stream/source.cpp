@@ -152,7 +152,9 @@ class StreamSource : public Source {
   std::optional<size_t> width() const override { return columns_.size(); }
 
   std::vector<Dataset> inspect(const Context& /*context*/) override {
-    return {{.name = "stream", .columns = columns_}};
+    return {{.name = "stream",
+             .columns = columns_,
+             .random = std::ranges::any_of(fields_, &Field::random)}};
   }
 
   std::vector<Task> split(int channels, const std::vector<Location>& /*written*/) override {

@@ -156,9 +156,11 @@ def test_values(sluice, ends, keys):
 
     def copy(dirty):
         with server_settings(ends, case.server):
-            result = sluice.run(build_job(case, ends, errorLimit={"record": 1000}))
+            result = sluice.run(build_job(case, ends, errorLimit={"record": 1000}, verify=True))
         assert target.dump("dst") == target.dump("wanted"), result.output
         result.expect(written=len(pairs), adjusted=len(case.adjusted), dirty=dirty)
+        found = result.report["verify"]
+        assert (found["missing"], found["extra"], found["changed"]) == (dirty, 0, 0), result.output
 
     # First without the dirty rows: they can push a batch off the bulk path, and so hide its faults.
     copy(dirty=0)

@@ -1,0 +1,86 @@
+#include "connectors/sql/read_back.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "records/text.hpp"
+
+namespace sluice::sql {
+namespace {
+
+/// All of `scripts` as one, as they run for the table that the job wrote as `written`.
+std::string script_for(const std::vector<std::string>& scripts, const std::string& written) {
+  return replace_all(join(scripts, "\n;"), "@table", written);
+}
+
+/// The unique indexes that lie within `columns`, with those that allow no NULL first.
+std::vector<Key> keys_within(const Table& table, const std::vector<Column>& columns) {
+  std::vector<Key> keys;
+  for (const UniqueIndex& index : table.unique_indexes) {
+    Key key;
+    for (const std::string& name : index.columns) {
+      const auto column = std::ranges::find(columns, name, &Column::name);
+      if (column != columns.end()) key.push_back(column - columns.begin());
+    }
+    if (!index.partial && key.size() == index.columns.size()) keys.push_back(std::move(key));
+  }
+  std::ranges::stable_partition(keys, [&](const Key& key) {
+    return std::ranges::none_of(
+        key, [&](size_t at) { return columns[at].nullable && !columns[at].generates; });
+  });
+  return keys;
+}
+
+Survivor survivor_under(WriteMode mode) {
+  if (mode == WriteMode::Insert) return Survivor::All;
+  return mode == WriteMode::InsertIgnore ? Survivor::First : Survivor::Last;
+}
+
+}  // namespace
+
+std::optional<std::string> why_no_read_back(const WriterOptions& options) {
+  for (const auto& connection : options.connections) {
+    for (const std::string& written : connection.tables) {
+      if (!removes(script_for(options.post_sql, written), parse_table_name(written))) continue;
+      return fmt::format(
+          "postSql renames or drops {}, so its rows are no longer under that name; to swap "
+          "tables, give the writer \"staged\": true",
+          written);
+    }
+  }
+  return std::nullopt;
+}
+
+ReadBack read_back(const WriterOptions& options, const Database& database,
+                   const std::string& written, const Load& load) {
+  const auto& connection =
+      *std::ranges::find(options.connections, &database,
+                         [](const auto& each) -> const Database* { return each.database.get(); });
+  const TableName name = parse_table_name(written);
+  const auto table = connection.database->find_table(name);
+  if (!table) throw Error(Fault::Failed, database.address() + " no longer has the table");
+
+  ReadBack back{.survivor = survivor_under(options.mode),
+                .emptied = empties(script_for(options.pre_sql, written), name)};
+  ReaderOptions reader{.connections = {{{connection.database}, {written}, {}, connection.place}},
+                       .place = options.place};
+  const char quote_mark = table->quoted.back();
+  for (const auto& route : load.routes) {
+    const TableColumn* column = table->find(route.to.name);
+    if (column == nullptr)
+      throw Error(Fault::Failed, "the table no longer has the column " + route.to.name);
+    back.columns.push_back(column->column);
+    reader.columns.push_back(quote(route.to.name, quote_mark));
+  }
+  back.keys = keys_within(*table, back.columns);
+  // Cutting on any other key costs a scan, which is most of what it could save.
+  if (!back.keys.empty() && back.keys[0].size() == 1 && table->expected_rows &&
+      back.columns[back.keys[0][0]].type.kind == Kind::Int) {
+    reader.split_key = reader.columns[back.keys[0][0]];
+  }
+  back.source = make_source(std::move(reader));
+  return back;
+}
+
+}  // namespace sluice::sql
