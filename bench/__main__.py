@@ -16,6 +16,7 @@ from bench.jobs import write_job
 from bench.measure import Contender, CopyFailed, Cost, median, time_process
 from bench.scenarios import SCENARIOS, Scenario
 from bench.service import serving
+from bench.verify import time_verify
 
 PROGRAM = Path(os.environ.get("SLUICE", Path(__file__).parents[1] / "build/release/sluice"))
 SLUICE = "Sluice"
@@ -41,6 +42,11 @@ def contenders(database: Database, scenario: Scenario, rows: int) -> Iterator[li
         else:
             command: list[str | Path] = [PROGRAM, "run", job]
             sluice = Contender(SLUICE, "", partial(time_process, command, environment))
+        if changed := scenario.verify_changed:
+            command = [PROGRAM, "verify", job]
+            verify = partial(time_verify, database, sluice.copy, command, environment, changed)
+            yield [Contender(SLUICE, "verify", verify), Contender("The copy", "", sluice.copy)]
+            return
         yield [
             sluice,
             *floors(database, scenario, rows, folder),

@@ -39,8 +39,8 @@ def median(costs: Sequence[Cost]) -> Cost:
     )
 
 
-def time_process(command: Sequence[str | Path], environment: Mapping[str, str] = {}) -> Cost:
-    """Covers the whole process and its children."""
+def time_process(command: Sequence[str | Path], environment: Mapping[str, str] = {}, status: int = 0) -> Cost:
+    """Covers the whole process and its children. It must exit with `status`."""
     with tempfile.NamedTemporaryFile("r") as peak, tempfile.TemporaryFile() as output:
         started = time.perf_counter()
         # A direct child would inherit this process's peak memory; one of GNU time's does not.
@@ -53,7 +53,7 @@ def time_process(command: Sequence[str | Path], environment: Mapping[str, str] =
         )
         _, process.returncode, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - started
-        if process.returncode != 0:
+        if process.returncode != status:
             output.seek(0)
             raise CopyFailed(output.read()[-3000:].decode(errors="replace"))
         return Cost(wall, usage.ru_utime + usage.ru_stime, int(peak.read()) / 1024)

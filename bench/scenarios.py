@@ -17,6 +17,7 @@ class Scenario:
     target_sql: tuple[str, ...] = ()  # Run on the new, empty target before each copy.
     writable: str = "TRUE"  # The source rows that the target accepts.
     expected: str = "TRUE"  # The source rows that it holds afterwards.
+    verify_changed: str = ""  # If given, verifying is timed, with these rows of the copy changed.
 
     @property
     def has_dirty_rows(self) -> bool:
@@ -53,5 +54,8 @@ SCENARIOS = {
     "large-values": Scenario(LARGE_VALUES, rows=lambda rows: rows // 1000),
     "string-keys": Scenario(STRING_KEYS),
     "skew": Scenario(SKEWED),
+    "verify": Scenario(verify_changed="FALSE"),
+    "verify-few": Scenario(verify_changed="id % 20000 = 1"),
+    "verify-all": Scenario(verify_changed="TRUE"),
     "ten-times": Scenario(rows=lambda rows: rows * 10),
 }

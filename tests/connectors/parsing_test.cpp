@@ -87,6 +87,38 @@ TEST(SqlText, AScriptsEffectOnATable) {
   EXPECT_TRUE(sql::may_define("delete from t; create index i on t (a)"));
 }
 
+TEST(SqlText, TellsWhetherAScriptLeavesATableEmpty) {
+  for (const auto& [script, empty] : Examples<bool>{
+           {"truncate t", true},
+           {"TRUNCATE TABLE `t`; insert into log values (1)", true},
+           {"delete from t;", true},
+           {"drop table if exists t; create table t like u", true},
+           {"delete from t where day = 1", false},
+           {"delete from other.t", false},
+           {"truncate u", false},
+           {"truncate t; insert into t values (1)", false},
+           {"drop table t; create table t as select * from u", false},
+           {"truncate t; call fill()", false},
+           {"", false},
+       }) {
+    EXPECT_EQ(sql::empties(script, {"", "t"}), empty) << script;
+  }
+}
+
+TEST(SqlText, TellsWhetherAScriptTakesATablesNameAway) {
+  for (const auto& [script, removed] : Examples<bool>{
+           {"drop table live; rename table t to live", true},
+           {"alter table `t` rename to live", true},
+           {"drop table if exists u, t", true},
+           {"alter table t rename column a to b", false},
+           {"alter table t drop index i", false},
+           {"drop index i on t", false},
+           {"rename table u to v", false},
+       }) {
+    EXPECT_EQ(sql::removes(script, {"", "t"}), removed) << script;
+  }
+}
+
 TEST(SqlText, TableRangesExpandWithinTheLimit) {
   for (const auto& [entry, tables] : Examples<Texts>{
            {"a, `b,c`", {"a", "`b,c`"}},

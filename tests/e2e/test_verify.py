@@ -1,11 +1,13 @@
 """`sluice verify`, and the job setting that makes it a run's last step."""
 
+import contextlib
 import json
 import os
 import signal
 
 import pytest
 from jobs import PRIVATE, Gate, copy_job, stream_job, stream_reader
+from service_support import Service
 from support import make_job
 
 DIFFERS = 3
@@ -315,3 +317,22 @@ def test_other_differences_fail_a_run(sluice, sqlite, damage, found):
     assert PRIVATE not in result.report["error"]
     stored = json.loads(sluice.call("status", result.report["run"], "--json").stdout)
     assert stored["verify"] == result.report["verify"]
+
+
+def test_an_event_has_the_counts_and_no_data(sluice, kafka, database):
+    job = copy_job(database, "words", clean=3, dirty=0, verify=True)
+    writer = job["job"]["content"][0]["writer"]["parameter"]
+    writer["postSql"] = ["UPDATE @table SET word = 'qzqzq' WHERE id = 2"]
+    with contextlib.closing(Service(sluice, kafka)) as service:
+        service.start()
+        service.submit(job, "--id", "a", "--wait").finish().expect(DIFFERS)
+        report = service.report("a")
+        events = service.events()
+    assert (report["status"], report["written"], report["verify"]["changed"]) == ("failed", 3, 1)
+    assert [event["step"] for event in events if "step" in event][-3:] == [
+        "post",
+        "verify",
+        "destroy",
+    ]
+    assert "qzqzq" not in json.dumps(events)
+    assert "qzqzq" in sluice.call("status", "a").stdout
