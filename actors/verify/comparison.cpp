@@ -7,7 +7,6 @@
 #include <array>
 #include <atomic>
 #include <mutex>
-#include <numeric>
 
 #include "actors/verify/external_sort.hpp"
 #include "actors/verify/matcher.hpp"
@@ -44,9 +43,21 @@ class Buckets {
   std::vector<Sum> sums_{count};
 };
 
+/// Passes on what the target gives, but for text that comes as bytes in its own character set.
+Conversion decoding_of(const std::vector<Column>& read) {
+  std::vector<Conversion::Route> routes;
+  for (const Column& column : read) {
+    const std::string& encoding = column.type.encoding;
+    const ColumnType wanted{.kind = encoding.empty() ? Kind::Any : Kind::Text,
+                            .name = column.type.name};
+    routes.push_back({routes.size(), {column.name, {.encoding = encoding}}, {column.name, wanted}});
+  }
+  return {std::move(routes), {}};
+}
+
 /// One batch of either side.
 struct Slice {
-  const Task& task;
+  const Conversion& conversion;
   bool in_target = false;
   int64_t first_row = 0;  ///< Within the task.
   Batch read;
@@ -71,16 +82,12 @@ class Comparison {
  private:
   using Visit = std::function<void(const Slice&, RowCoder&)>;
 
-  const std::vector<Conversion::Route>& routes_of(const Task& task) const {
-    return means_.plan.conversions[task.dataset].routes();
-  }
-
   /// The keys of the first dataset, as positions among the target's columns.
   std::vector<Key> source_keys() const {
     std::vector<Key> keys;
     if (pairing_.source_tasks.empty()) return keys;
     const Task& task = pairing_.source_tasks[0];
-    const auto& routes = routes_of(task);
+    const auto& routes = means_.plan.conversions[task.dataset].routes();
     for (Key key : means_.plan.datasets[task.dataset].keys) {
       for (size_t& at : key)
         at = std::ranges::find(routes, at, &Conversion::Route::input) - routes.begin();
@@ -129,14 +136,16 @@ class Comparison {
   }
 
   void note_rejected(const Slice& slice, const Rejection& rejection) {
-    ++found_.missing;
-    if (!found_.wants(Mismatch::Missing)) return;
+    const Mismatch mismatch = slice.in_target ? Mismatch::Extra : Mismatch::Missing;
+    ++found_.count(mismatch);
+    if (!found_.wants(mismatch)) return;
     const std::vector<Array> read = slice.read.arrays();
     std::vector<Value> values;
     values.reserve(layout_.fields.size());
     for (const auto& field : layout_.fields)
-      values.push_back(read[routes_of(slice.task)[field.position].input][rejection.row]);
-    found_.named.push_back({.target = pairing_.target,
+      values.push_back(read[slice.conversion.routes()[field.position].input][rejection.row]);
+    found_.named.push_back({.mismatch = mismatch,
+                            .target = pairing_.target,
                             .row = layout_.name(values),
                             .columns = {rejection.column},
                             .detail = rejection.column + ": " + rejection.reason});
@@ -212,28 +221,23 @@ class Comparison {
     BatchBuilder builder(
         in_target ? pairing_.read_columns : means_.plan.datasets[task.dataset].columns,
         batch_limits);
+    const Conversion& conversion = in_target ? decoding_ : means_.plan.conversions[task.dataset];
     RowCoder coder(layout_);
     int64_t rows = 0;
     for (bool more = true; more && !start_over_;) {
       throw_if_stopped(means_.halt.get_token());
       more = reader.read(builder);
-      Slice slice{task, in_target, rows, builder.finish()};
+      Slice slice{conversion, in_target, rows, builder.finish()};
       rows += static_cast<int64_t>(slice.read.rows());
-      slice.converted = in_target ? unconverted(slice.read)
-                                  : means_.plan.conversions[task.dataset].apply(slice.read);
+      slice.converted = conversion.apply(slice.read);
       slice.columns = slice.converted.batch.arrays();
       visit(slice, coder);
     }
   }
 
-  static ConvertedBatch unconverted(const Batch& batch) {
-    ConvertedBatch whole{.batch = batch, .clean = std::vector<RowIndex>(batch.rows())};
-    std::iota(whole.clean.begin(), whole.clean.end(), 0);
-    return whole;
-  }
-
   const Pairing& pairing_;
   const ComparisonMeans& means_;
+  Conversion decoding_ = decoding_of(pairing_.read_columns);
   RowLayout layout_;
   Survivor survivor_ = Survivor::All;
   Buckets buckets_;

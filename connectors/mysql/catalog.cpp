@@ -128,7 +128,8 @@ std::optional<sql::Table> read_table(Session& session, const sql::TableName& nam
        session.query("SELECT INDEX_NAME, COLUMN_NAME, SUB_PART FROM information_schema.STATISTICS "
                      "WHERE NON_UNIQUE = 0 AND " +
                      naming(name))) {
-    sql::UniqueIndex& index = indexes[*row[0]];
+    // The primary key sorts first.
+    sql::UniqueIndex& index = indexes[row[0] == "PRIMARY" ? "" : *row[0]];
     index.columns.push_back(row[1].value_or(""));
     index.partial = index.partial || !row[1] || row[2];
   }

@@ -153,8 +153,12 @@ class Cursor : public sql::Cursor {
   }
 
   ~Cursor() override {
+    if (!streaming_) return;
+    // Without a reset, a server that is blocked on sending keeps its table locks for minutes.
+    const linger reset{.l_onoff = 1, .l_linger = 0};
+    setsockopt(session_->socket(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
     // Closing a statement would first read all its rows.
-    if (streaming_) shutdown(session_->socket(), SHUT_RDWR);
+    shutdown(session_->socket(), SHUT_RDWR);
   }
 
   void open(const std::string& query, const std::vector<Column>& columns) override {

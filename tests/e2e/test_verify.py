@@ -87,6 +87,7 @@ def test_a_source_key_names_changes_in_a_keyless_target(sluice, database):
         ("VARCHAR(9)", "'e'", "'é'"),
         ("VARCHAR(9) COLLATE utf8mb4_general_ci", "'a'", "'a '"),
         ("VARCHAR(9)", "''", "NULL"),
+        ("VARCHAR(9) CHARACTER SET gbk", "'字'", "'宇'"),
         ("TEXT", "CONCAT(REPEAT('字', 9000), 'a')", "CONCAT(REPEAT('字', 9000), 'b')"),
         ("BLOB", "X'00'", "X'0000'"),
         ("FLOAT", "16777216", "16777218"),
@@ -230,6 +231,8 @@ def test_a_missing_temporary_folder_fails_clearly(sluice, database):
     job = wide_numbers(database, copies=2, shift=100_000)
     result = verify(sluice, job, env={"TMPDIR": str(sluice.folder / "absent")}).expect(1)
     assert "in $TMPDIR" in result.stderr
+    # The reads that it gave up hold no lock.
+    database.execute("SET lock_wait_timeout = 30; DROP TABLE dst")
 
 
 def test_reads_both_sides_in_parts(sluice, database):
