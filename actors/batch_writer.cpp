@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace sluice {
 namespace {
@@ -24,35 +25,49 @@ class BatchWriter::Attempt {
     tally_.reject = [this](const Rejection& rejection) { reject(rejection); };
   }
 
-  /// Nothing if the batch was undone and may be tried again.
-  std::optional<Settlement> run(bool is_last) {
+  /// The failure, if the batch is not known to have committed. It is then rolled back if it can be.
+  std::optional<Error> run() {
     const Load& load = run_.plan.loads[task_.dataset];
     TableGate& gate = run_.gates.at(load.location.name);
     const TableGate::Pass pass = gate.enter();
     auto failure = attempt([&] { write_and_commit(); });
-    if (!failure) return settlement(counts(), std::nullopt);
-
+    if (!failure) return std::nullopt;
+    if (failure->fault() == Fault::Contention) gate.note_contention();
     const auto stuck = attempt([&] { sink_.roll_back(); });
-    const bool undone = !stuck && (!tally_.permanent || tally_.written + tally_.skipped == 0);
-    if (failure->fault() == Fault::Contention && undone && !is_last) {
-      gate.note_contention();
-      run_.budget.refund(dirty_.size());
-      return std::nullopt;
-    }
-    if (failure->fault() == Fault::Contention && is_last)
-      failure = failure->at(fmt::format("after {} attempts", most_attempts));
-    if (stuck && stuck->fault() != Fault::Cancelled)
+    if (stuck && stuck->fault() != Fault::Cancelled) {
       failure = Error(Fault::Failed, fmt::format("{} ({})", failure->what(), stuck->what()),
                       failure->detail());
-    if (!over_limit_) failure = failure->at("writing to " + load.target);
+    }
+    in_doubt_ = in_doubt_ && failure->fault() != Fault::Contention;
+    return over_limit_ ? failure : failure->at("writing to " + load.target);
+  }
 
-    // What stays in the target counts, and so do the rows that ended the job.
+  /// Whether the commit was sent.
+  bool in_doubt() const { return in_doubt_; }
+  /// Whether no row can have stayed, unless by that commit.
+  bool is_undoable(Fault fault) const {
+    return !tally_.permanent ||
+           (fault == Fault::Contention && tally_.written + tally_.skipped == 0);
+  }
+
+  Settlement succeed() const { return settlement(counts(), std::nullopt); }
+
+  /// Takes back the batch's dirty rows, so that it may be tried again.
+  void withdraw() {
+    run_.budget.refund(dirty_.size());
+    dirty_.clear();
+    keep_dirty();
+  }
+
+  /// What stays in the target counts, and so do the rows that ended the job.
+  Settlement fail(Error failure) {
     if (!tally_.permanent) tally_.written = tally_.skipped = 0;
-    if ((!tally_.permanent && !run_.budget.exhausted()) || attempt([&] { keep_dirty(); }))
-      dirty_.clear();
+    if (!tally_.permanent && !run_.budget.exhausted()) dirty_.clear();
+    // If the commit went through after all, its dirty rows must be there when the run resumes.
+    if (!in_doubt_ && attempt([&] { keep_dirty(); })) dirty_.clear();
     return settlement(
         {.written = tally_.written, .skipped = tally_.skipped, .dirty = std::ssize(dirty_)},
-        failure);
+        std::move(failure));
   }
 
  private:
@@ -66,6 +81,7 @@ class BatchWriter::Attempt {
     }
     keep_dirty();
     throw_if_stopped(run_.stop.get_token());
+    in_doubt_ = true;
     within("at commit", [&] { sink_.commit(records_.span, counts()); });
   }
 
@@ -90,7 +106,7 @@ class BatchWriter::Attempt {
 
   void keep_dirty() {
     std::ranges::sort(dirty_, {}, &DirtyRow::row);
-    if (!dirty_.empty())
+    if (std::exchange(kept_dirty_, !dirty_.empty()) || kept_dirty_)
       within("keeping dirty rows",
              [&] { run_.options.observer->keep_dirty(records_.span, dirty_); });
   }
@@ -126,21 +142,57 @@ class BatchWriter::Attempt {
   Tally tally_;
   std::vector<DirtyRow> dirty_;
   bool over_limit_ = false;
+  bool kept_dirty_ = false;
+  bool in_doubt_ = false;
 };
 
 Settlement BatchWriter::settle(const Records& records) {
-  std::optional<Settlement> settled;
+  Settlement settled;
   const auto failure = attempt([&] {
     if (!sink_) sink_ = run_.job.sink->writer();
     const size_t dataset = run_.plan.tasks[records.span.task].dataset;
-    const ConvertedBatch converted = run_.plan.conversions[dataset].apply(records.batch);
-    for (int tries = 1;
-         !(settled = Attempt(run_, *sink_, records, converted).run(tries == most_attempts));
-         ++tries) {
-      sleep_unless_stopped(run_.stop.get_token(), int64_t{5} << tries);
-    }
+    settled = persist(records, run_.plan.conversions[dataset].apply(records.batch));
   });
-  return settled ? std::move(*settled) : Settlement{.failure = failure};
+  return failure ? Settlement{.failure = failure} : settled;
+}
+
+Settlement BatchWriter::persist(const Records& records, const ConvertedBatch& converted) {
+  using enum SinkWriter::Fate;
+  int64_t contentions = 0;
+  int64_t losses = 0;
+  while (true) {
+    Attempt transaction(run_, *sink_, records, converted);
+    const auto failure = transaction.run();
+    if (!failure) return transaction.succeed();
+    if (!failure->is_passing() || !transaction.is_undoable(failure->fault()))
+      return transaction.fail(*failure);
+
+    if (failure->fault() == Fault::Contention) {
+      if (++contentions == most_attempts) return transaction.fail(give_up(*failure, contentions));
+      pause(run_.stop.get_token(), int64_t{5} << contentions);
+    } else {
+      const auto fate = reconnect(records, *failure, losses);
+      if (fate == Committed) return transaction.succeed();
+      // The Job decides whether the whole run can go on.
+      if (fate == EarlierLost || (fate == Unknown && transaction.in_doubt()))
+        return transaction.fail(*failure);
+    }
+    transaction.withdraw();
+  }
+}
+
+SinkWriter::Fate BatchWriter::reconnect(const Records& records, Error loss, int64_t& losses) {
+  const size_t dataset = run_.plan.tasks[records.span.task].dataset;
+  while (true) {
+    pause_to_reconnect(run_, loss, ++losses, warn_);
+    try {
+      return within("writing to " + run_.plan.loads[dataset].target,
+                    [&] { return sink_->reconnect(dataset, records.span); });
+    } catch (const Error& error) {
+      if (!error.is_passing()) throw;
+      loss = error;
+    }
+  }
 }
 
 }  // namespace sluice

@@ -24,16 +24,20 @@ struct Settlement {
 };
 
 /// A Writer's work: converts a batch, writes it, keeps its dirty rows and commits, and starts again
-/// after a deadlock.
+/// after a deadlock or a lost connection.
 class BatchWriter {
  public:
-  explicit BatchWriter(SharedRun& run) : run_(run) {}
+  BatchWriter(SharedRun& run, Warn warn) : run_(run), warn_(std::move(warn)) {}
   Settlement settle(const Records& records);
 
  private:
   class Attempt;
 
+  Settlement persist(const Records& records, const ConvertedBatch& converted);
+  SinkWriter::Fate reconnect(const Records& records, Error loss, int64_t& losses);
+
   SharedRun& run_;
+  Warn warn_;
   std::unique_ptr<SinkWriter> sink_;
 };
 

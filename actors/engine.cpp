@@ -41,7 +41,8 @@ Run Engine::start(LoadedJob job, RunOptions options) {
   Run run;
   run.state_ = std::make_shared<Run::State>(Run::State{JobActor(), report->get_future()});
   run.state_->job = spawn_job(
-      system_->actors, std::make_shared<SharedRun>(std::move(job.parts_), std::move(options)),
+      system_->actors,
+      std::make_shared<SharedRun>(std::move(*job.parts_), std::move(options), std::nullopt),
       [report](const Report& finished) { report->set_value(finished); });
   return run;
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -11,6 +10,7 @@
 
 #include "config/reach.hpp"
 #include "config/variables.hpp"
+#include "connectors/journal.hpp"
 #include "monitoring/report.hpp"
 #include "records/accounts.hpp"
 
@@ -93,9 +93,6 @@ class RunObserver {
   virtual void on_finish(const Report& /*report*/) {}
 };
 
-/// What a run needs to go on after an interruption, as it was given to `keep_journal`.
-using JournalEntries = std::map<std::string, std::string, std::less<>>;
-
 /// Whether the run that kept `journal` has committed all its batches.
 bool copied_all_rows(const JournalEntries& journal);
 
@@ -104,9 +101,6 @@ enum class Purpose {
   Forget,  ///< Remove what the run of `journal` left in the target: progress rows, staging tables.
   Verify,  ///< Compare source and target, and change nothing.
 };
-
-/// What to do with a `preSql` or `postSql` statement that started and is not known to have ended.
-enum class OpenStep { Ask, Repeat, Skip };
 
 struct RunOptions {
   std::string run;       ///< The run's id, for the report.

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "actors/resumption.hpp"
 #include "actors/verify/verify.hpp"
 
 namespace sluice {
@@ -22,9 +23,33 @@ void split(SharedRun& run) {
     run.gates.try_emplace(load.location.name);
   }
   const Speed& speed = run.job.settings.speed;
-  run.plan.tasks = within("splitting the source",
-                          [&] { return run.job.source->split(speed.channels, written); });
+  within("splitting the source", [&] {
+    if (thaw_tasks(run)) {
+      run.job.source->keep_split(written);
+    } else {
+      run.plan.tasks = run.job.source->split(speed.channels, written);
+    }
+  });
+  run.plan.done.resize(run.plan.tasks.size());
   staff(run.plan, speed, run.job.sink->limits(), run.options.memory_bytes);
+  run.plan.recovery = describe_recovery(run);
+  if (run.options.dry_run || run.options.purpose != Purpose::Copy || !run.rows_left) return;
+  open_transfer(run);
+}
+
+void conclude(SharedRun& run, const Context& context) {
+  Sink& sink = *run.job.sink;
+  if (run.plan.loads.empty()) sink.attach(context);
+  if (run.options.purpose == Purpose::Forget) {
+    sink.clean_up();
+    return;
+  }
+  sink.finish();
+  // An unpublished file does not outlive its process, so only now are its rows safe.
+  if (run.rows_left && sink.limits().publishes_at_finish) close_transfer(run);
+  if (const auto failure = attempt([&] { sink.clean_up(); })) {
+    context.warn("the run's progress rows are left in the target: " + failure->full());
+  }
 }
 
 }  // namespace
@@ -35,6 +60,13 @@ std::string_view to_string(Step step) {
   return names.at(static_cast<size_t>(step));
 }
 
+Step first_step(const SharedRun& run) {
+  if (run.options.purpose == Purpose::Forget) return Step::Post;
+  if (run.options.dry_run || run.options.purpose == Purpose::Verify) return Step::Init;
+  // With all rows copied, the source need not even exist any more.
+  return run.rows_left || verifies(run) ? Step::PreHandler : Step::Schedule;
+}
+
 Step next_step(Step step, const SharedRun& run) {
   const bool only_verifies = run.options.purpose == Purpose::Verify;
   if (run.options.dry_run || only_verifies) {
@@ -42,6 +74,7 @@ Step next_step(Step step, const SharedRun& run) {
     if (step == Step::Split) return only_verifies ? Step::Verify : Step::Destroy;
     if (step == Step::Verify) return Step::Destroy;
   }
+  if (step == Step::Post && run.options.purpose == Purpose::Forget) return Step::Destroy;
   if (step == Step::Post && !verifies(run)) return Step::PostHandler;
   return static_cast<Step>(static_cast<int>(step) + 1);
 }
@@ -56,11 +89,17 @@ void perform(Step step, SharedRun& run, const Context& context) {
       plan_conversions(run);
       break;
     case Step::Prepare:
+      if (!run.rows_left) break;
+      begin_attempt(run, context);
       run.job.sink->prepare(plan.datasets, plan.loads);
       plan_conversions(run);
       break;
     case Step::Split: split(run); break;
-    case Step::Post: run.job.sink->finish(); break;
+    case Step::Schedule:
+      if (run.rows_left && !run.job.sink->limits().publishes_at_finish) close_transfer(run);
+      run.budget.judge(run.copied);
+      break;
+    case Step::Post: conclude(run, context); break;
     case Step::Verify: verify(run, context); break;
     case Step::Destroy:
       run.job.sink.reset();
@@ -68,8 +107,7 @@ void perform(Step step, SharedRun& run, const Context& context) {
       break;
     // The handler steps are the observer's: no plugin does anything in them.
     case Step::PreHandler:
-    case Step::PostHandler:
-    case Step::Schedule: break;
+    case Step::PostHandler: break;
   }
 }
 

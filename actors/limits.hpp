@@ -36,8 +36,10 @@ class ErrorBudget {
   explicit ErrorBudget(const ErrorLimit& limit) : limit_(limit) {}
   /// Throws `Error`, showing the row, if it is one too many.
   void charge(const DirtyRow& row);
+  /// Counts the dirty rows of earlier attempts.
+  void carry(int64_t rows) { dirty_ += limit_.fraction > 0 ? 0 : rows; }
   /// Takes back the rows of a batch that will be tried again.
-  void refund(size_t rows) { dirty_ -= static_cast<int64_t>(rows); }
+  void refund(size_t rows) { carry(-static_cast<int64_t>(rows)); }
   bool exhausted() const { return dirty_ > limit_.records.value_or(0); }
   /// Throws `Error` if too large a share of a whole run is dirty.
   void judge(const Counts& counts) const;

@@ -1,26 +1,39 @@
 #include "actors/loaded_job.hpp"
 
 #include "connectors/registry.hpp"
+#include "state/crypto.hpp"
 
 namespace sluice {
 
-LoadedJob::LoadedJob(std::string_view text, const std::string& origin, const Variables& variables,
-                     const Site& site)
-    : parts_(std::make_unique<Parts>()) {
+namespace {
+
+LoadedJob::Parts load(const std::string& text, const std::string& origin,
+                      const Variables& variables, const Site& site) {
+  LoadedJob::Parts parts;
   JobFile job = read_job(text, origin, variables, site.time_zone);
-  parts_->settings = std::move(job.settings);
-  parts_->source = make_source(job.reader, site.reach);
-  parts_->sink = make_sink(job.writer, site.reach);
+  parts.settings = std::move(job.settings);
+  parts.source = make_source(job.reader, site.reach);
+  parts.sink = make_sink(job.writer, site.reach);
   check_handler(job.root.child("job").child("preHandler"));
   check_handler(job.root.child("job").child("postHandler"));
-  const auto read = parts_->source->width();
-  const auto written = parts_->sink->width();
-  parts_->columns_place = job.writer.child("parameter").place("column");
+  const auto read = parts.source->width();
+  const auto written = parts.sink->width();
+  parts.columns_place = job.writer.child("parameter").place("column");
   if (read && written && read != written)
-    throw width_mismatch(*read, *written).at(parts_->columns_place);
-  parts_->warnings = job.root.warnings();
-  parts_->secrets = job.root.secrets();
+    throw width_mismatch(*read, *written).at(parts.columns_place);
+  parts.warnings = job.root.warnings();
+  parts.secrets = job.root.secrets();
+  // A target keeps this, so it must not let anyone test a guess at a password.
+  parts.fingerprint = sha256_hex(job.root.child("job").spell_without_secrets());
+  parts.reload = [=] { return load(text, origin, variables, site); };
+  return parts;
 }
+
+}  // namespace
+
+LoadedJob::LoadedJob(std::string_view text, const std::string& origin, const Variables& variables,
+                     const Site& site)
+    : parts_(std::make_unique<Parts>(load(std::string(text), origin, variables, site))) {}
 
 LoadedJob::LoadedJob(LoadedJob&&) noexcept = default;
 LoadedJob& LoadedJob::operator=(LoadedJob&&) noexcept = default;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -18,6 +19,7 @@ struct LoadedJob::Parts {
   std::string columns_place;  ///< Of the writer's `column`, for messages.
   std::unique_ptr<Source> source;
   std::unique_ptr<Sink> sink;
+  std::function<Parts()> reload;
 };
 
 }  // namespace sluice

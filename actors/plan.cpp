@@ -57,6 +57,11 @@ std::vector<std::string> describe_columns(const Conversion& conversion) {
 
 }  // namespace
 
+bool Plan::is_done(size_t task) const {
+  return std::ranges::any_of(
+      done[task], [](const Span& span) { return span.after.empty() && span.through.empty(); });
+}
+
 void staff(Plan& plan, const Speed& speed, const SinkLimits& limits, size_t memory_bytes) {
   // Tasks that read the target go first and to one Reader, so that they show none of the job's
   // rows.
@@ -101,6 +106,7 @@ std::string describe(const Plan& plan) {
       fmt::format("Batches of up to {} or {} KiB",
                   plural(std::max<int64_t>(1, static_cast<int64_t>(plan.batch.rows)), "row"),
                   plan.batch.bytes >> 10));
+  lines.push_back("Resume: " + plan.recovery);
   return join(lines, "\n");
 }
 

@@ -26,6 +26,10 @@ struct Plan {
   std::vector<Task> tasks;
   std::vector<Crew> crews;
   BatchLimits batch;
+  std::vector<std::vector<Span>> done;  ///< By task: what earlier attempts have committed.
+  std::string recovery;
+
+  bool is_done(size_t task) const;
 };
 
 /// Orders the plan's tasks, and chooses its crews and batch size.

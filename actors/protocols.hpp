@@ -53,10 +53,15 @@ struct Settled {
   Settlement settlement;
 };
 struct Halt {};
+struct Warning {
+  std::string text;
+};
 
 using TaskGroupActor = caf::typed_actor<
     /// The answer to one `WantTask`.
     caf::reacts_to<Assign>, caf::reacts_to<Sent>, caf::reacts_to<Settled>,
+    /// For the Job.
+    caf::reacts_to<Warning>,
     /// Start nothing more, and end once the Readers and Writers have answered.
     caf::reacts_to<Halt>>;
 
@@ -77,11 +82,9 @@ struct Traffic {
   double reader_wait_seconds = 0;
   double writer_wait_seconds = 0;
 };
-struct Warning {
-  std::string text;
-};
 struct Cancel {};
 struct Tick {};
+struct TryAgain {};
 
 using JobActor =
     caf::typed_actor<caf::reacts_to<StepDone>,
@@ -89,6 +92,8 @@ using JobActor =
                      caf::reacts_to<WantTask>, caf::reacts_to<Traffic>, caf::reacts_to<Warning>,
                      /// From `Run::cancel`.
                      caf::reacts_to<Cancel>,
+                     /// From itself: begin the next attempt.
+                     caf::reacts_to<TryAgain>,
                      /// From itself: report progress, and give up on actors that do not stop.
                      caf::reacts_to<Tick>>;
 
@@ -118,5 +123,6 @@ CAF_ALLOW_UNSAFE_MESSAGE_TYPE(sluice::Step)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(sluice::StepDone)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(sluice::Tick)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(sluice::Traffic)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(sluice::TryAgain)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(sluice::WantTask)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(sluice::Warning)

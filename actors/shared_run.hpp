@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <exception>
 #include <map>
 #include <memory>
@@ -13,24 +14,39 @@
 
 namespace sluice {
 
-/// All that one run's actors share, and no other run sees. It lives until the last of them ends.
+/// All that the actors of one attempt at a run share, and no other run sees. It lives until the
+/// last of them ends.
 struct SharedRun {
-  SharedRun(std::unique_ptr<LoadedJob::Parts> parts, RunOptions run_options)
-      : job(std::move(*parts)),
-        options(std::move(run_options)),
-        throttle(job.settings.speed),
-        budget(job.settings.error_limit) {}
+  /// `earlier` is the journal of an attempt in this process.
+  SharedRun(LoadedJob::Parts parts, RunOptions run_options, std::optional<Journal> earlier);
+  /// With new connectors. This attempt's actors must be idle.
+  std::shared_ptr<SharedRun> next_attempt();
 
+  // The connectors refer to these two.
+  Journal journal;
+  RunIdentity identity;
   LoadedJob::Parts job;
   RunOptions options;
   std::stop_source stop;
   Plan plan;  ///< Written by the Steward before any Reader or Writer starts.
   Throttle throttle;
   ErrorBudget budget;
-  std::map<std::string, TableGate> gates;    ///< By the name of the target's location.
-  Counts copied;                             ///< The run's counts, set by the Job before `Verify`.
+  std::map<std::string, TableGate> gates;  ///< By the name of the target's location.
+  bool rows_left = true;                   ///< False if only the steps after the rows remain.
+  std::optional<Counts> carried;           ///< What earlier attempts committed, once that is known.
+  Counts copied;  ///< The run's counts, set by the Job when all rows are settled.
   std::optional<Verification> verification;  ///< Set by the Steward in `Verify`.
+  std::atomic<int64_t> new_snapshots = 0;    ///< Taken by Readers that lost their connection.
 };
+
+using Warn = std::function<void(std::string)>;
+
+/// After a Reader's or Writer's `failures` in a row: says so and pauses, or throws if they are too
+/// many. The run then fails, since starting it again would only wait as long once more.
+void pause_to_reconnect(const SharedRun& run, const Error& loss, int64_t failures,
+                        const Warn& warn);
+Error give_up(const Error& loss, int64_t failures);
+std::string announce_retry(const Error& loss, int64_t milliseconds);
 
 /// Runs `work`, and gives back what it throws: CAF would print that, secrets and all.
 template <class Work>

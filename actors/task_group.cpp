@@ -26,6 +26,7 @@ class TaskGroup : public TaskGroupActor::base {
         [this](const Assign& assign) { handle([&] { start(assign.task); }); },
         [this](Sent& sent) { handle([&] { note_sent(sent); }); },
         [this](Settled& settled) { handle([&] { note_settled(settled); }); },
+        [this](Warning& warning) { send(job_, std::move(warning)); },
         [this](Halt) { handle([&] { halted_ = true; }); },
     };
   }

@@ -5,11 +5,17 @@
 #include <caf/send.hpp>
 #include <caf/typed_event_based_actor.hpp>
 
+#include "actors/batch_reader.hpp"
 #include "actors/life_cycle.hpp"
 #include "actors/protocols.hpp"
 
 namespace sluice {
 namespace {
+
+template <class Actor>
+Warn warn_through(const Actor& actor) {
+  return [actor](std::string text) { caf::anon_send(actor, Warning{std::move(text)}); };
+}
 
 class Steward : public StewardActor::base {
  public:
@@ -18,10 +24,12 @@ class Steward : public StewardActor::base {
 
   behavior_type make_behavior() override {
     return {[this](Step step) {
-      const Context context{
-          run_->stop.get_token(),
-          [job = job_](std::string text) { caf::anon_send(job, Warning{std::move(text)}); },
-          /*rows_only=*/run_->options.purpose == Purpose::Verify};
+      const Context context{.stop = run_->stop.get_token(),
+                            .warn = warn_through(job_),
+                            .rows_only = run_->options.purpose == Purpose::Verify,
+                            .stall_seconds = run_->job.settings.retry.stall_seconds,
+                            .journal = &run_->journal,
+                            .run = &run_->identity};
       send(job_, StepDone{attempt([&] { perform(step, *run_, context); })});
     }};
   }
@@ -39,55 +47,37 @@ class Steward : public StewardActor::base {
 class Reader : public ReaderActor::base {
  public:
   Reader(caf::actor_config& config, RunPtr run, TaskGroupActor group, size_t index)
-      : ReaderActor::base(config), run_(std::move(run)), group_(std::move(group)), index_(index) {}
+      : ReaderActor::base(config),
+        run_(std::move(run)),
+        group_(std::move(group)),
+        index_(index),
+        reader_(std::in_place, *run_, warn_through(group_)) {}
 
   behavior_type make_behavior() override {
     return {[this](const Read& read) {
       Sent sent{.reader = index_, .task_done = true, .unused_credit = read.credit};
-      const auto failure = attempt([&] { send_batch(read, sent); });
-      if (failure) sent.failure = failure->at("reading " + run_->plan.tasks[read.task].label);
+      sent.failure = attempt([&] {
+        auto [records, more] = reader_->next(read.task);
+        sent.task_done = !more;
+        if (!records) return;
+        send(read.writer, std::move(*records));
+        sent.unused_credit.reset();
+      });
       send(group_, std::move(sent));
     }};
   }
 
   void on_exit() override {
-    source_.reset();
+    reader_.reset();
     run_.reset();
     group_ = nullptr;
   }
 
  private:
-  void send_batch(const Read& read, Sent& sent) {
-    const std::stop_token stop = run_->stop.get_token();
-    const auto started = Throttle::Clock::now();
-    throw_if_stopped(stop);
-    if (!builder_) open(read.task);
-    const bool more = source_->read(*builder_);
-    run_->throttle.admit(builder_->rows(), builder_->bytes(), started, stop);
-    span_ = {read.task, span_.first_row + span_.rows, static_cast<int64_t>(builder_->rows())};
-    if (span_.rows > 0) {
-      const auto bytes = static_cast<int64_t>(builder_->bytes());
-      send(read.writer, Records{builder_->finish(), span_, bytes});
-      sent.unused_credit.reset();
-    }
-    sent.task_done = !more;
-    if (!more) builder_.reset();
-  }
-
-  void open(size_t index) {
-    const Task& task = run_->plan.tasks[index];
-    if (!source_) source_ = run_->job.source->reader();
-    source_->open(task, {});
-    builder_.emplace(run_->plan.datasets[task.dataset].columns, run_->plan.batch);
-    span_ = {};
-  }
-
   RunPtr run_;
   TaskGroupActor group_;
   size_t index_;
-  std::unique_ptr<SourceReader> source_;
-  std::optional<BatchBuilder> builder_;  ///< While a task is open.
-  Span span_;
+  std::optional<BatchReader> reader_;
 };
 
 class Writer : public WriterActor::base {
@@ -97,7 +87,7 @@ class Writer : public WriterActor::base {
         run_(std::move(run)),
         group_(std::move(group)),
         index_(index),
-        writer_(*run_) {}
+        writer_(std::in_place, *run_, warn_through(group_)) {}
 
   behavior_type make_behavior() override {
     return {[this](const Records& records) {

@@ -83,6 +83,16 @@ Formats read_formats(const Section& column, const std::string& site_zone) {
   return formats;
 }
 
+Retry read_retry(const Section& fail_over, const Section& setting) {
+  constexpr int64_t day = 86'400;
+  Retry retry{.pause_milliseconds = fail_over.integer("retryIntervalInMsec", 0, day * 1000)};
+  retry.attempts = fail_over.integer("maxRetryTimes", 0).value_or(retry.attempts);
+  retry.wait_milliseconds =
+      fail_over.integer("maxWaitInMsec", 0, day * 1000).value_or(retry.wait_milliseconds);
+  retry.stall_seconds = setting.integer("stallSeconds", 1, day).value_or(retry.stall_seconds);
+  return retry;
+}
+
 Section read_content(const Section& job) {
   const auto content = job.children("content");
   if (content.empty()) job.fail("content", "is missing; it must list one {reader, writer}");
@@ -98,6 +108,12 @@ Section read_content(const Section& job) {
 }
 
 }  // namespace
+
+int64_t Retry::pause_after(int64_t failures) const {
+  constexpr int64_t longest = 30'000;
+  return pause_milliseconds.value_or(
+      std::min(longest, int64_t{125} << std::min<int64_t>(failures, 10)));
+}
 
 JobFile read_job(std::string_view text, const std::string& origin, const Variables& variables,
                  const std::string& site_zone) {
@@ -116,7 +132,9 @@ JobFile read_job(std::string_view text, const std::string& origin, const Variabl
   const Section content = read_content(job);
 
   const Section core = root.child("core");
-  core.ignore({"dataXServer", "container"});
+  core.ignore({"dataXServer"});
+  const Section container = core.child("container");
+  container.ignore({"job", "taskGroup", "trace", "model"});
   const Section transport = core.child("transport");
   transport.ignore({"exchanger", "record"});
   const Section channel = transport.child("channel");
@@ -131,6 +149,7 @@ JobFile read_job(std::string_view text, const std::string& origin, const Variabl
       .dry_run = setting.flag("dryRun").value_or(false),
       .verify = setting.flag("verify").value_or(false),
       .formats = read_formats(root.child("common").child("column"), site_zone),
+      .retry = read_retry(container.child("task").child("failOver"), setting),
   };
   settings.dirty_rows_logged =
       collector.integer("maxDirtyNumber").value_or(settings.dirty_rows_logged);

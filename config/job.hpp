@@ -25,6 +25,17 @@ struct ErrorLimit {
   std::optional<double> fraction;  ///< Of the rows read; judged when all are.
 };
 
+/// How a job meets lost connections.
+struct Retry {
+  int64_t attempts = 12;                      ///< In a row, the first included.
+  std::optional<int64_t> pause_milliseconds;  ///< Without one, pauses double.
+  int64_t wait_milliseconds = 30'000;         ///< For a failed attempt's work to stop.
+  int64_t stall_seconds = 20;
+
+  /// The pause after that many failures in a row.
+  int64_t pause_after(int64_t failures) const;
+};
+
 struct JobSettings {
   std::optional<std::string> name;
   Speed speed;
@@ -32,6 +43,7 @@ struct JobSettings {
   bool dry_run = false;
   bool verify = false;
   Formats formats;
+  Retry retry;
   int64_t dirty_rows_logged = 10;  ///< Negative for all.
 };
 

@@ -163,6 +163,19 @@ std::vector<std::string> Section::keys() const {
   return keys;
 }
 
+std::string Section::spell_without_secrets() const {
+  json copy = *object_;
+  for (std::vector<json*> open{&copy}; !open.empty();) {
+    json& value = *open.back();
+    open.pop_back();
+    if (value.is_object()) value.erase("password");
+    if (value.is_string()) value = secrets().hide(value.get<std::string>());
+    if (!value.is_structured()) continue;
+    for (json& member : value) open.push_back(&member);
+  }
+  return copy.dump(-1, ' ', false, json::error_handler_t::replace);
+}
+
 void Section::ignore(std::initializer_list<std::string_view> names) const {
   for (const std::string_view name : names) find(name);
 }

@@ -46,6 +46,8 @@ class Section {
   /// A list of objects. Empty if absent.
   std::vector<Section> children(std::string_view key) const;
   std::vector<std::string> keys() const;
+  /// The object as JSON in one spelling, with no password in it. Call it when all has been read.
+  std::string spell_without_secrets() const;
   /// Accepts keys that have no effect.
   void ignore(std::initializer_list<std::string_view> names) const;
 

@@ -1,3 +1,3 @@
 sluice_layer(connectors
   PUBLIC sluice_config
-  PRIVATE PkgConfig::mariadb ${MYSQLCPPCONN_LIBRARY} ${RE2_LIBRARY} SQLite::SQLite3 Threads::Threads)
+  PRIVATE PkgConfig::mariadb ${MYSQLCPPCONN_LIBRARY} ${RE2_LIBRARY} SQLite::SQLite3 Threads::Threads z)

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "connectors/journal.hpp"
 #include "connectors/stop.hpp"
 #include "records/accounts.hpp"
 #include "records/batch.hpp"
@@ -27,6 +28,11 @@ struct Context {
   std::function<void(std::string)> warn;
   /// Rows go straight into the target as it is: no `preSql`, `postSql` or staging table.
   bool rows_only = false;
+  /// After this long a silence, a connection whose server is not working for it counts as lost.
+  int64_t stall_seconds = 20;
+  /// These outlive the connectors. A run that changes nothing has them too.
+  Journal* journal = nullptr;
+  const RunIdentity* run = nullptr;
 };
 
 /// Where rows live, spelt alike by every job that reaches them.
@@ -79,6 +85,8 @@ class Source {
   virtual std::vector<Dataset> inspect(const Context& context) = 0;
   /// Cuts the datasets only as the job asks. `written` is where the same job writes.
   virtual std::vector<Task> split(int channels, const std::vector<Location>& written) = 0;
+  /// In place of `split`, for a run that keeps the tasks of an earlier attempt.
+  virtual void keep_split(const std::vector<Location>& /*written*/) {}
   virtual std::unique_ptr<SourceReader> reader() const = 0;
 };
 
@@ -113,6 +121,15 @@ class SinkWriter {
   virtual void commit(const Span& span, const Counts& counts) = 0;
   /// Throws if something written stays.
   virtual void roll_back() = 0;
+
+  enum class Fate {
+    Committed,
+    Undone,
+    Unknown,      ///< The target keeps no record of batches.
+    EarlierLost,  ///< The target has lost a batch that it had committed.
+  };
+  /// After `Fault::Disconnected`: connects again, and tells what became of the batch.
+  virtual Fate reconnect(size_t /*dataset*/, const Span& /*span*/) { return Fate::Unknown; }
 };
 
 /// What a target asks of the engine.
@@ -137,12 +154,21 @@ struct ReadBack {
   bool emptied = false;  ///< A run leaves none of the rows from before it.
 };
 
+/// What a target offers a run that is interrupted. Each holds a reason, for plans and messages.
+struct Recovery {
+  std::optional<std::string> no_record;    ///< Why it does not record batches with their rows.
+  std::optional<std::string> restartable;  ///< Why writing all rows again does no harm.
+};
+
+/// Steps that change the target go through the context's journal, so each call may be repeated.
 class Sink {
  public:
   virtual ~Sink() = default;
   virtual SinkLimits limits() const { return {}; }
   /// The number of columns, if the job file alone gives it.
   virtual std::optional<size_t> width() const { return std::nullopt; }
+  /// Comes first, and in place of `inspect` when no rows are left to write.
+  virtual void attach(const Context& context) = 0;
   /// Connects, and checks all that can be checked. Changes nothing. Gives one load a dataset.
   virtual std::vector<Load> inspect(const Context& context,
                                     const std::vector<Dataset>& datasets) = 0;
@@ -160,6 +186,16 @@ class Sink {
   virtual ReadBack read_back(size_t /*dataset*/, const Load& /*load*/) {
     throw Error(Fault::Invalid, why_no_read_back().value());
   }
+
+  /// Known after `inspect`, and settled after `prepare`.
+  virtual Recovery recovery() = 0;
+  /// For a target that records batches: ends the last attempt's right to write.
+  virtual void take_over(bool /*heeds_newer_runs*/) {}
+  virtual std::vector<Committed> committed() { return {}; }
+  /// For a restartable target: lets the next `prepare` start from no rows.
+  virtual void restart() {}
+  /// Removes all that the run keeps in the target for resuming.
+  virtual void clean_up() {}
 };
 
 inline Error width_mismatch(size_t read, size_t written) {

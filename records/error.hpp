@@ -7,9 +7,10 @@
 namespace sluice {
 
 enum class Fault {
-  Invalid,     ///< The job or the call is wrong; running it again cannot help.
-  Failed,      ///< A system refused or broke.
-  Contention,  ///< A deadlock or lock timeout undid the work; doing it again may succeed.
+  Invalid,       ///< The job or the call is wrong; running it again cannot help.
+  Failed,        ///< A system refused or broke.
+  Contention,    ///< A deadlock or lock timeout undid the work; doing it again may succeed.
+  Disconnected,  ///< A connection was lost, went silent or could not be made.
   Cancelled,
 };
 
@@ -23,6 +24,8 @@ class Error : public std::runtime_error {
       : std::runtime_error(message), fault_(fault), detail_(std::move(detail)) {}
 
   Fault fault() const { return fault_; }
+  /// Whether the same work may succeed a little later.
+  bool is_passing() const { return fault_ == Fault::Contention || fault_ == Fault::Disconnected; }
   const std::string& detail() const { return detail_; }
 
   /// The message with its detail, for the job's owner.

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "connectors/mysql/types.hpp"
 #include "records/text.hpp"
@@ -123,17 +124,16 @@ std::optional<sql::Table> read_table(Session& session, const sql::TableName& nam
            naming(name) + " ORDER BY ORDINAL_POSITION")) {
     table.columns.push_back(read_column(row));
   }
-  std::map<std::string, sql::UniqueIndex> indexes;
-  for (const sql::TextRow& row :
-       session.query("SELECT INDEX_NAME, COLUMN_NAME, SUB_PART FROM information_schema.STATISTICS "
-                     "WHERE NON_UNIQUE = 0 AND " +
-                     naming(name))) {
-    // The primary key sorts first.
-    sql::UniqueIndex& index = indexes[row[0] == "PRIMARY" ? "" : *row[0]];
+  std::string last_index;
+  for (const sql::TextRow& row : session.query(
+           "SELECT INDEX_NAME, COLUMN_NAME, SUB_PART FROM information_schema.STATISTICS WHERE "
+           "NON_UNIQUE = 0 AND " +
+           naming(name) + " ORDER BY INDEX_NAME <> 'PRIMARY', INDEX_NAME, SEQ_IN_INDEX")) {
+    if (std::exchange(last_index, *row[0]) != *row[0]) table.unique_indexes.emplace_back();
+    sql::UniqueIndex& index = table.unique_indexes.back();
     index.columns.push_back(row[1].value_or(""));
     index.partial = index.partial || !row[1] || row[2];
   }
-  for (auto& [index_name, index] : indexes) table.unique_indexes.push_back(std::move(index));
   return table;
 }
 
@@ -147,6 +147,22 @@ SideEffects read_side_effects(Session& session, const sql::TableName& name) {
                .query("SELECT 1 FROM information_schema.KEY_COLUMN_USAGE WHERE " + naming(name) +
                       " AND " + naming(name, "REFERENCED_TABLE_SCHEMA", "REFERENCED_TABLE_NAME"))
                .empty()};
+}
+
+std::optional<std::string> find_swap_obstacle(Session& session, const sql::Table& table) {
+  if (table.engine.empty()) return "it is a view";
+  const SideEffects effects = read_side_effects(session, table.name);
+  if (effects.triggers) return "it has triggers";
+  if (effects.triggers_hidden)
+    return "without the TRIGGER privilege the account cannot see whether it has triggers";
+  const bool linked =
+      !session
+           .query(fmt::format(
+               "SELECT 1 FROM information_schema.REFERENTIAL_CONSTRAINTS WHERE ({}) OR ({})",
+               naming(table.name, "CONSTRAINT_SCHEMA"),
+               naming(table.name, "UNIQUE_CONSTRAINT_SCHEMA", "REFERENCED_TABLE_NAME")))
+           .empty();
+  return linked ? std::optional("it has foreign keys, or they refer to it") : std::nullopt;
 }
 
 bool is_transactional(std::string_view engine) {

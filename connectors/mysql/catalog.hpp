@@ -32,6 +32,9 @@ struct SideEffects {
 
 SideEffects read_side_effects(Session& session, const sql::TableName& name);
 
+/// What would be lost, or would follow the old table, if a copy of `table` took its name.
+std::optional<std::string> find_swap_obstacle(Session& session, const sql::Table& table);
+
 /// Whether a failed statement leaves nothing, and its transaction goes on.
 bool is_transactional(std::string_view engine);
 /// Whether any table that the account sees, outside the server's own, cannot roll back.

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "connectors/mysql/types.hpp"
+#include "connectors/mysql/watchdog.hpp"
 #include "records/calendar.hpp"
 #include "records/text.hpp"
 
@@ -161,36 +162,44 @@ class Cursor : public sql::Cursor {
     shutdown(session_->socket(), SHUT_RDWR);
   }
 
-  void open(const std::string& query, const std::vector<Column>& columns) override {
+  void open(const std::string& query, const std::vector<Column>& columns, size_t extras) override {
     const bool raw = std::ranges::any_of(
         columns, [](const Column& column) { return !column.type.encoding.empty(); });
     if (std::exchange(raw_text_, raw) != raw) ask_for_raw_text(*session_, raw);
     statement_ = session_->prepare(query);
-    const size_t extra = zone_.repeats_readings ? std::ranges::count_if(columns, is_instant) : 0;
-    if (extra > 0)
+    const size_t instants = zone_.repeats_readings ? std::ranges::count_if(columns, is_instant) : 0;
+    if (instants > 0)
       statement_ =
           session_->prepare(with_exact_instants(query, fields_of(statement_), columns).value());
     streaming_.emplace(*session_, session_->socket());
+    const Watchdog watchdog(*session_, session_->socket());
     if (mysql_stmt_execute(statement_.get()) != 0) session_->fail(statement_);
 
     const auto fields = fields_of(statement_);
-    if (fields.size() != columns.size() + extra)
+    if (fields.size() != columns.size() + extras + instants)
       throw Error(Fault::Failed, "the source's columns changed after the job was planned");
     slots_ = std::vector<Slot>(fields.size());
     binds_.clear();
     outputs_.clear();
-    size_t next_extra = columns.size();
+    size_t next_instant = columns.size() + extras;
     for (const Column& column : columns) {
       const size_t index = binds_.size();
       binds_.push_back(bind(slots_[index], fields[index], kind_of(fields[index], column)));
-      outputs_.push_back(&slots_[extra > 0 && is_instant(column) ? next_extra++ : index]);
+      outputs_.push_back(&slots_[instants > 0 && is_instant(column) ? next_instant++ : index]);
     }
-    for (size_t index = columns.size(); index < fields.size(); ++index)
-      binds_.push_back(bind(slots_[index], fields[index], Kind::Instant));
+    for (size_t index = columns.size(); index < fields.size(); ++index) {
+      const Kind kind = index < columns.size() + extras
+                            ? type_of_field(fields[index], raw_text_).kind
+                            : Kind::Instant;
+      binds_.push_back(bind(slots_[index], fields[index], kind));
+    }
     if (mysql_stmt_bind_result(statement_.get(), binds_.data()) != 0) session_->fail(statement_);
   }
 
+  Value extra(size_t index) override { return value_of(slots_[outputs_.size() + index]); }
+
   bool read(BatchBuilder& batch) override {
+    const Watchdog watchdog(*session_, session_->socket());
     while (!batch.full()) {
       const int status = mysql_stmt_fetch(statement_.get());
       if (status == MYSQL_NO_DATA) {

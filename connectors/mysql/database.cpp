@@ -1,7 +1,9 @@
 #include <fmt/format.h>
+#include <mysqld_error.h>
 
 #include <map>
 
+#include "config/job.hpp"
 #include "connectors/mysql/catalog.hpp"
 #include "connectors/mysql/cursor.hpp"
 #include "connectors/mysql/job_session.hpp"
@@ -21,6 +23,11 @@ class Database : public sql::Database {
   Database(Endpoint endpoint, Flavour flavour)
       : endpoint_(std::move(endpoint)), flavour_(flavour) {}
 
+  void set_context(Context context) override {
+    endpoint_.stall_seconds = context.stall_seconds;
+    sql::Database::set_context(std::move(context));
+  }
+
   std::string address() const override { return endpoint_.address(); }
 
   Location locate(const sql::TableName& table) override {
@@ -39,6 +46,21 @@ class Database : public sql::Database {
   void disconnect() override {
     job_session_.reset();
     row_session_.reset();
+  }
+
+  std::string quote_name(const std::string& name) const override { return sql::quote(name, '`'); }
+
+  std::vector<std::string> list_tables(const std::string& schema,
+                                       const std::string& prefix) override {
+    std::vector<std::string> names;
+    for (const auto& row :
+         query(fmt::format("SELECT TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = "
+                           "{} AND TABLE_NAME LIKE {} ESCAPE '!'",
+                           literal(qualify({schema, ""}).schema),
+                           literal(replace_all(prefix, "_", "!_") + '%')))) {
+      names.push_back(*row[0]);
+    }
+    return names;
   }
 
   std::optional<sql::Table> find_table(const sql::TableName& name) override {
@@ -101,8 +123,46 @@ class Database : public sql::Database {
                   [this]() -> const auto& { return zone(); }, server(), endpoint_, proxied_});
   }
 
-  std::unique_ptr<sql::Loader> loader() const override {
-    return make_loader(endpoint_, context().stop, proxied_);
+  std::unique_ptr<sql::Loader> loader(const std::string& session) const override {
+    return make_loader(endpoint_, context().stop, proxied_, session);
+  }
+
+  void end_sessions(const std::string& prefix) override {
+    std::vector<std::string> names;
+    while (std::ssize(names) < max_channels) names.push_back(prefix + std::to_string(names.size()));
+    if (!proxied_) end_named_sessions(job_session(), names);
+  }
+
+  sql::LedgerDialect ledger_dialect() const override {
+    return {" ENGINE = InnoDB CHARACTER SET ascii", " LOCK IN SHARE MODE"};
+  }
+
+  std::optional<std::string> refusal(const std::string& statement) override {
+    try {
+      row_session().prepare(statement);
+    } catch (const ServerError& error) {
+      // The server looks at privileges before it looks for the table.
+      if (error.is_denial() || error.code() == ER_BAD_DB_ERROR) return error.text();
+      if (error.code() != ER_NO_SUCH_TABLE) throw;
+    }
+    return std::nullopt;
+  }
+
+  std::optional<std::string> swap_obstacle(const sql::Table& table) override {
+    return find_swap_obstacle(job_session(), table);
+  }
+
+  void create_stage(const sql::Swap& swap) override {
+    query(fmt::format("CREATE TABLE {} LIKE {}", quoted(swap.stage), quoted(swap.live)));
+  }
+
+  void swap_in(const std::vector<sql::Swap>& swaps) override {
+    std::vector<std::string> renames;
+    renames.reserve(swaps.size());
+    for (const auto& [live, stage, retired] : swaps)
+      renames.push_back(
+          fmt::format("{0} TO {1}, {2} TO {0}", quoted(live), quoted(retired), quoted(stage)));
+    query("RENAME TABLE " + join(renames, ", "));
   }
 
  private:

@@ -41,6 +41,7 @@ struct Endpoint {
   unsigned connect_seconds = 15;
   unsigned socket_seconds = 0;  ///< 0 for no limit.
   unsigned streaming_seconds = 0;
+  int64_t stall_seconds = 0;  ///< From the job, not the URL.
   bool strict = true;
   bool multi_queries = false;
   bool zero_dates_to_null = false;

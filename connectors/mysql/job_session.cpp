@@ -8,6 +8,9 @@
 #include <mysql_driver.h>
 
 #include <algorithm>
+#include <future>
+
+#include "connectors/mysql/watchdog.hpp"
 
 namespace sluice::mysql {
 namespace {
@@ -50,41 +53,62 @@ sql::TextRows read_rows(::sql::Statement& statement) {
   return rows;
 }
 
+sql::TextRows run_script(::sql::Connection& connection, const std::string& sql) {
+  const std::unique_ptr<::sql::Statement> statement(connection.createStatement());
+  sql::TextRows rows;
+  // The connector answers alike for "no rows" and "no more results", so ask once for each
+  // statement that there can be. Otherwise a later statement's error would go unseen.
+  auto unanswered = std::ranges::count(sql, ';') + 1;
+  for (bool has_rows = statement->execute(sql); has_rows || unanswered-- > 0;
+       has_rows = statement->getMoreResults()) {
+    if (has_rows) rows = read_rows(*statement);
+  }
+  return rows;
+}
+
 }  // namespace
+
+/// The connector hides its socket, so a call that hangs cannot be woken. It runs on a thread of its
+/// own, which is left behind if the connection stalls.
+template <class Call>
+auto JobSession::await(Call call) {
+  std::packaged_task<decltype(call())()> task(std::move(call));
+  auto result = task.get_future();
+  std::thread caller(std::move(task));
+  const auto arrives = [&](int64_t seconds) {
+    return result.wait_for(std::chrono::seconds(seconds)) == std::future_status::ready;
+  };
+  while (!arrives(stall_seconds() + (connection_ ? 0 : endpoint().connect_seconds))) {
+    if (still_runs(*this) || arrives(1)) continue;
+    caller.detach();
+    connection_.reset();
+    note_stall();
+    fail(0, "", "");
+  }
+  caller.join();
+  try {
+    return result.get();
+  } catch (const ::sql::SQLException& error) {
+    fail(error.getErrorCode(), error.getSQLStateCStr(), error.what());
+  }
+}
 
 JobSession::JobSession(const Endpoint& endpoint, std::stop_token stop)
     : Session(endpoint, std::move(stop)) {
   // The connector makes its driver on first use, without a lock.
   static ::sql::Driver* const driver = ::sql::mysql::get_driver_instance();
   open([&](const Host& host) {
-    try {
-      auto options = options_for(endpoint, host);
-      connection_.reset(driver->connect(options));
-    } catch (const ::sql::SQLException& error) {
-      fail(error.getErrorCode(), error.getSQLStateCStr(), error.what());
-    }
+    connection_ = await([options = options_for(endpoint, host)]() mutable {
+      return std::shared_ptr<::sql::Connection>(driver->connect(options));
+    });
   });
 }
 
-JobSession::~JobSession() = default;
-
 sql::TextRows JobSession::query(const std::string& sql) {
   throw_if_stopped(stop());
+  if (!connection_) fail(0, "", "");
   const Interruption interruption(*this, -1);
-  try {
-    const std::unique_ptr<::sql::Statement> statement(connection_->createStatement());
-    sql::TextRows rows;
-    // The connector answers alike for "no rows" and "no more results", so ask once for each
-    // statement that there can be. Otherwise a later statement's error would go unseen.
-    auto unanswered = std::ranges::count(sql, ';') + 1;
-    for (bool has_rows = statement->execute(sql); has_rows || unanswered-- > 0;
-         has_rows = statement->getMoreResults()) {
-      if (has_rows) rows = read_rows(*statement);
-    }
-    return rows;
-  } catch (const ::sql::SQLException& error) {
-    fail(error.getErrorCode(), error.getSQLStateCStr(), error.what());
-  }
+  return await([connection = connection_, sql] { return run_script(*connection, sql); });
 }
 
 }  // namespace sluice::mysql

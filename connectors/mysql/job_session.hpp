@@ -14,12 +14,14 @@ namespace sluice::mysql {
 class JobSession final : public Session {
  public:
   JobSession(const Endpoint& endpoint, std::stop_token stop);
-  ~JobSession() override;
 
   sql::TextRows query(const std::string& sql) override;
 
  private:
-  std::unique_ptr<::sql::Connection> connection_;
+  template <class Call>
+  auto await(Call call);
+
+  std::shared_ptr<::sql::Connection> connection_;  ///< None once it has stalled.
 };
 
 }  // namespace sluice::mysql

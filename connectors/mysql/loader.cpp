@@ -1,23 +1,32 @@
 #include "connectors/mysql/loader.hpp"
 
+#include <fmt/format.h>
+
 #include <utility>
 
 #include "connectors/mysql/bulk_writer.hpp"
 #include "connectors/mysql/insert_ignore.hpp"
 #include "connectors/mysql/statement_writer.hpp"
+#include "connectors/mysql/watchdog.hpp"
 
 namespace sluice::mysql {
 namespace {
 
 class Loader : public sql::Loader {
  public:
-  Loader(const Endpoint& endpoint, const std::stop_token& stop, bool proxied)
+  Loader(const Endpoint& endpoint, const std::stop_token& stop, bool proxied,
+         const std::string& name)
       : session_(endpoint, stop), bulk_(session_), statements_(session_, stop) {
     if (proxied) {
       session_.query(drds_transaction_policy);
-    } else if (mysql_set_server_option(session_.handle(), MYSQL_OPTION_MULTI_STATEMENTS_ON) != 0) {
-      session_.fail();
+      return;
     }
+    // The session of a lost connection may live on, and hold its batch's locks.
+    end_named_sessions(session_, {name});
+    session_.query(fmt::format("DO GET_LOCK('{}', 30)", name));
+    const Watchdog watchdog(session_, session_.socket());
+    if (mysql_set_server_option(session_.handle(), MYSQL_OPTION_MULTI_STATEMENTS_ON) != 0)
+      session_.fail();
   }
 
   void write(const sql::WritePlan& general, const Batch& batch, Rows rows, Tally& tally) override {
@@ -27,6 +36,7 @@ class Loader : public sql::Loader {
     // What cannot be undone gets time to finish, so that its count is known.
     const Interruption interruption(session_, tally.permanent ? -1 : session_.socket(),
                                     tally.permanent ? 600 : 0);
+    const Watchdog watchdog(session_, session_.socket());
 
     const RowText text(plan, batch);
     if (!plan.load_data.empty() && batches_before_bulk_ == 0 && !rows.empty()) {
@@ -43,11 +53,13 @@ class Loader : public sql::Loader {
     if (faults == 0 && batches_before_bulk_ > 0) --batches_before_bulk_;
   }
 
-  void commit() override { session_.run("COMMIT"); }
+  sql::TextRows query(const std::string& sql) override { return session_.query(sql); }
+
+  void commit() override { end_transaction("COMMIT"); }
 
   void roll_back() override {
     try {
-      session_.run("ROLLBACK");
+      end_transaction("ROLLBACK");
     } catch (const Error&) {
       return;  // The server rolls back a connection that is lost.
     }
@@ -59,6 +71,11 @@ class Loader : public sql::Loader {
   }
 
  private:
+  void end_transaction(std::string_view how) {
+    const Watchdog watchdog(session_, session_.socket());
+    session_.run(how);
+  }
+
   RowSession session_;
   BulkWriter bulk_;
   StatementWriter statements_;
@@ -70,8 +87,8 @@ class Loader : public sql::Loader {
 }  // namespace
 
 std::unique_ptr<sql::Loader> make_loader(const Endpoint& endpoint, const std::stop_token& stop,
-                                         bool proxied) {
-  return std::make_unique<Loader>(endpoint, stop, proxied);
+                                         bool proxied, const std::string& name) {
+  return std::make_unique<Loader>(endpoint, stop, proxied, name);
 }
 
 }  // namespace sluice::mysql

@@ -4,6 +4,8 @@
 
 #include <cstdio>
 
+#include "connectors/mysql/watchdog.hpp"
+
 namespace sluice::mysql {
 namespace {
 
@@ -82,6 +84,7 @@ RowSession::RowSession(const Endpoint& endpoint, std::stop_token stop)
 sql::TextRows RowSession::query(const std::string& sql) {
   throw_if_stopped(stop());
   const Interruption interruption(*this, socket());
+  const Watchdog watchdog(*this, socket());
   return run(sql);
 }
 
@@ -111,6 +114,7 @@ void RowSession::for_each_row(std::string_view sql,
 Statement RowSession::prepare(const std::string& sql) {
   throw_if_stopped(stop());
   const Interruption interruption(*this, socket());
+  const Watchdog watchdog(*this, socket());
   Statement statement(mysql_stmt_init(handle()));
   if (!statement) fail();
   if (mysql_stmt_prepare(statement.get(), sql.data(), sql.size()) != 0) fail(statement);
@@ -147,10 +151,15 @@ void RowSession::fail(const Statement& statement) const {
                 mysql_stmt_error(statement.get()));
 }
 
-void kill_session(const Endpoint& endpoint, const Host& host, const std::string& id) {
-  const Handle handle = make_handle(endpoint, 1, 1);
-  // If this fails, the server still ends the session when it next writes to it.
-  if (dial(handle.get(), endpoint, host)) mysql_query(handle.get(), ("KILL " + id).c_str());
+Aside ask_aside(const Endpoint& endpoint, const Host& host, unsigned seconds,
+                const std::string& sql) {
+  const Handle handle = make_handle(endpoint, seconds, seconds);
+  if (!dial(handle.get(), endpoint, host) || mysql_query(handle.get(), sql.c_str()) != 0) {
+    const unsigned code = mysql_errno(handle.get());
+    return code >= CR_MIN_ERROR && code <= CR_MAX_ERROR ? Aside::Unreachable : Aside::Refused;
+  }
+  const Result result(mysql_store_result(handle.get()));
+  return result && mysql_num_rows(result.get()) > 0 ? Aside::Rows : Aside::NoRows;
 }
 
 }  // namespace sluice::mysql

@@ -19,7 +19,7 @@ using Statement = std::unique_ptr<MYSQL_STMT, CloseHandle>;
 using Result = std::unique_ptr<MYSQL_RES, CloseHandle>;
 
 /// The connection for row loops, on libmariadb. Only `query` and `prepare` heed a stop by
-/// themselves; around other calls, hold an `Interruption`.
+/// themselves; around other calls, hold an `Interruption` and a `Watchdog`.
 class RowSession final : public Session {
  public:
   /// Fills a buffer with the next bytes of a `LOAD DATA`, and gives their count; 0 at the end.
@@ -51,7 +51,10 @@ class RowSession final : public Session {
   std::optional<size_t> warning_capacity_;
 };
 
-/// Ends session `id` on `host`, or gives up within about a second.
-void kill_session(const Endpoint& endpoint, const Host& host, const std::string& id);
+enum class Aside { Unreachable, Refused, NoRows, Rows };
+
+/// Runs one statement on a bare connection of its own, giving up after `seconds` of silence.
+Aside ask_aside(const Endpoint& endpoint, const Host& host, unsigned seconds,
+                const std::string& sql);
 
 }  // namespace sluice::mysql

@@ -27,7 +27,25 @@ bool denies(unsigned code) {
                       ER_ACCESS_DENIED_NO_PASSWORD_ERROR, ER_PROCACCESS_DENIED_ERROR});
 }
 
-Fault fault_of(unsigned code, const std::string& state) {
+bool is_disconnection(unsigned code, const std::string& text) {
+  constexpr unsigned idle_too_long = 4031;
+  // TLS has one code for a connection that broke and for a certificate that was refused.
+  if (code == CR_SSL_CONNECTION_ERROR) {
+    return std::ranges::any_of(
+        std::initializer_list<std::string_view>{"eof", "reset", "pipe", "timed out", "success",
+                                                "shutdown", "closed"},
+        [lowered = lower(text)](auto word) { return lowered.find(word) != std::string::npos; });
+  }
+  return among(code,
+               {CR_CONNECTION_ERROR, CR_CONN_HOST_ERROR, CR_UNKNOWN_HOST, CR_SERVER_GONE_ERROR,
+                CR_SERVER_LOST, CR_SERVER_LOST_EXTENDED, CR_ERR_NET_READ, CR_ERR_NET_WRITE,
+                ER_CON_COUNT_ERROR, ER_SERVER_SHUTDOWN, ER_ABORTING_CONNECTION, ER_NET_READ_ERROR,
+                ER_NET_READ_INTERRUPTED, ER_NET_ERROR_ON_WRITE, ER_NET_WRITE_INTERRUPTED,
+                ER_QUERY_INTERRUPTED, ER_CONNECTION_KILLED, idle_too_long});
+}
+
+Fault fault_of(unsigned code, const std::string& state, const std::string& text) {
+  if (is_disconnection(code, text)) return Fault::Disconnected;
   if (among(code, {ER_LOCK_DEADLOCK, ER_LOCK_WAIT_TIMEOUT})) return Fault::Contention;
   const bool limited = among(code, {ER_TOO_MANY_USER_CONNECTIONS, ER_USER_LIMIT_REACHED});
   const bool misnamed = state.starts_with("42") ||
@@ -49,8 +67,8 @@ bool quotes_nothing(unsigned code) {
 Error explain(unsigned code, const std::string& state, const std::string& text,
               const std::string& address) {
   const std::string lead = fmt::format("{} gave error {}", address, code);
-  if (quotes_nothing(code)) return {fault_of(code, state), lead + ": " + text};
-  return {fault_of(code, state), lead + (code == ER_PARSE_ERROR ? " (bad SQL syntax)" : ""),
+  if (quotes_nothing(code)) return {fault_of(code, state, text), lead + ": " + text};
+  return {fault_of(code, state, text), lead + (code == ER_PARSE_ERROR ? " (bad SQL syntax)" : ""),
           excerpt(text, 400)};
 }
 

@@ -3,6 +3,7 @@
 #include <errmsg.h>
 #include <fmt/format.h>
 #include <mysql.h>
+#include <mysqld_error.h>
 #include <sys/socket.h>
 
 #include <mutex>
@@ -68,6 +69,11 @@ void Session::open(const std::function<void(const Host&)>& dial) {
 
 void Session::fail(unsigned code, const char* state, const char* text) const {
   throw_if_stopped(stop_);
+  if (stalled_) {
+    throw Error(Fault::Disconnected, fmt::format("the connection to {} stalled: it was silent for "
+                                                 "{} s, with no statement running for it",
+                                                 host_->address(), stall_seconds()));
+  }
   throw ServerError(code, state, text, host_->address());
 }
 
@@ -78,9 +84,22 @@ Interruption::Interruption(const Session& session, int socket, int grace_millise
         // The server would go on with a statement whose client has gone.
         killer_ = std::jthread([&session, grace_milliseconds](const std::stop_token& call_ended) {
           if (grace_milliseconds > 0 && !pause(call_ended, grace_milliseconds)) return;
-          kill_session(session.endpoint_, session.host(), session.id_);
+          // If this fails, the server still ends the session when it next writes to it.
+          ask_aside(session.endpoint_, session.host(), 1, "KILL " + session.id_);
         });
       }) {}
+
+void end_named_sessions(Session& session, const std::vector<std::string>& names) {
+  const sql::TextRows holders =
+      session.query(fmt::format("SELECT IS_USED_LOCK('{}')", join(names, "'), IS_USED_LOCK('")));
+  for (const auto& holder : holders.at(0)) {
+    try {
+      if (holder) session.query("KILL " + *holder);
+    } catch (const ServerError& error) {
+      if (error.code() != ER_NO_SUCH_THREAD) throw;
+    }
+  }
+}
 
 std::string literal(std::string_view text) {
   if (text.find('\\') == std::string_view::npos) return sql::quote(text, '\'');

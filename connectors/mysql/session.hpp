@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <stop_token>
 #include <string>
@@ -25,6 +26,12 @@ class Session {
 
   /// The one of the endpoint's hosts that answered.
   const Host& host() const { return *host_; }
+  const Endpoint& endpoint() const { return endpoint_; }
+  /// The server's number for it; empty at first.
+  const std::string& id() const { return id_; }
+  int64_t stall_seconds() const { return endpoint_.stall_seconds; }
+  /// From any thread: the next failure is a stall.
+  void note_stall() { stalled_ = true; }
 
  protected:
   Session(const Endpoint& endpoint, std::stop_token stop);
@@ -33,7 +40,6 @@ class Session {
   void open(const std::function<void(const Host&)>& dial);
   [[noreturn]] void fail(unsigned code, const char* state, const char* text) const;
 
-  const Endpoint& endpoint() const { return endpoint_; }
   const std::stop_token& stop() const { return stop_; }
 
  private:
@@ -42,6 +48,7 @@ class Session {
   std::stop_token stop_;
   const Host* host_ = nullptr;
   std::string id_;
+  std::atomic<bool> stalled_ = false;
 };
 
 /// While it lives, a stop ends the session on the server, and wakes a thread blocked on `socket`.
@@ -54,6 +61,10 @@ class Interruption {
   std::jthread killer_;
   std::stop_callback<std::function<void()>> on_stop_;
 };
+
+/// Ends the sessions that hold these named locks. A session's number would not do: after a restart
+/// the server gives it to someone else.
+void end_named_sessions(Session& session, const std::vector<std::string>& names);
 
 /// `text` as a string literal that means the same under every `sql_mode`.
 std::string literal(std::string_view text);

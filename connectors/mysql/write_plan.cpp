@@ -136,6 +136,12 @@ std::unique_ptr<WritePlan> plan_write(const sql::WriteRequest& request, const Pl
     plan->single_rows = (view || effects.triggers) && has_untransactional_tables(aids.catalog);
   }
 
+  plan->has_triggers = effects.triggers;
+  if (plan->undo == Undo::Nothing) plan->no_record = table.engine + " tables cannot roll back";
+  if (view && plan->single_rows)
+    plan->no_record = "the view may lead to a table that cannot roll back";
+  if (aids.proxied) plan->no_record = "the target is a proxy";
+
   const auto unseen = unseen_effects(table, effects, aids.proxied);
   plan->set_up = settle_session(request, aids, *plan);
   compose_statement(request, aids, *plan);

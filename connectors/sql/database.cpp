@@ -1,5 +1,7 @@
 #include "connectors/sql/database.hpp"
 
+#include <algorithm>
+
 #include "records/text.hpp"
 
 namespace sluice::sql {
@@ -11,6 +13,14 @@ const TableColumn* Table::find(std::string_view column) const {
     if (equal_ignoring_case(candidate.column.name, column)) found = &candidate;
   }
   return found;
+}
+
+std::string Database::quoted(const TableName& table) const {
+  return (table.schema.empty() ? "" : quote_name(table.schema) + '.') + quote_name(table.name);
+}
+
+bool Database::has_table(const TableName& table) {
+  return std::ranges::count(list_tables(table.schema, table.name), table.name) > 0;
 }
 
 }  // namespace sluice::sql

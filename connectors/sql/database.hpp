@@ -33,6 +33,7 @@ struct Table {
   std::vector<TableColumn> columns;
   std::vector<UniqueIndex> unique_indexes;
   std::optional<int64_t> expected_rows;
+  bool loosely_typed = false;  ///< Any column but a generated id may hold any kind of value.
 
   /// Ignores case, unless two names differ in nothing else.
   const TableColumn* find(std::string_view column) const;
@@ -58,6 +59,8 @@ struct WritePlan {
   virtual ~WritePlan() = default;
   std::string method;
   std::optional<std::string> order_matters;
+  std::optional<std::string> no_record;  ///< Why a progress row could not share the rows' fate.
+  bool has_triggers = false;
 };
 
 /// What a read has in common with where the same job writes.
@@ -67,8 +70,12 @@ enum class Overlap { None, Store, Table };
 class Cursor {
  public:
   virtual ~Cursor() = default;
-  /// `columns` is what `describe` gave for it, and outlives the read.
-  virtual void open(const std::string& query, const std::vector<Column>& columns) = 0;
+  /// `columns` is what `describe` gave for it, and outlives the read. The query has `extras` more,
+  /// which stay out of the batch.
+  virtual void open(const std::string& query, const std::vector<Column>& columns,
+                    size_t extras) = 0;
+  /// One of the extra values of the last row read. Its text lasts until the next call.
+  virtual Value extra(size_t index) = 0;
   /// As `SourceReader::read`.
   virtual bool read(BatchBuilder& batch) = 0;
 };
@@ -78,8 +85,23 @@ class Loader {
  public:
   virtual ~Loader() = default;
   virtual void write(const WritePlan& plan, const Batch& batch, Rows rows, Tally& tally) = 0;
+  /// Within the open transaction, if there is one.
+  virtual TextRows query(const std::string& sql) = 0;
   virtual void commit() = 0;
   virtual void roll_back() = 0;
+};
+
+struct LedgerDialect {
+  std::string table_options;
+  std::string share_lock;  ///< Ends a SELECT that must hold its row until commit.
+  bool dropped_when_empty = false;
+};
+
+/// The three names of a staged table.
+struct Swap {
+  TableName live;
+  TableName stage;
+  TableName retired;  ///< Exists from the swap until it is dropped.
 };
 
 /// The dialect of one database, at one URL. It connects when first used, and runs the job's
@@ -88,7 +110,7 @@ class Database {
  public:
   virtual ~Database() = default;
 
-  void set_context(Context context) { context_ = std::move(context); }
+  virtual void set_context(Context context) { context_ = std::move(context); }
   /// For messages; holds no secret.
   virtual std::string address() const = 0;
   virtual Location locate(const TableName& table) = 0;
@@ -97,6 +119,12 @@ class Database {
   virtual TextRows query(const std::string& sql) = 0;
   /// Closes the connections that planning used.
   virtual void disconnect() = 0;
+  virtual std::string quote_name(const std::string& name) const = 0;
+  std::string quoted(const TableName& table) const;
+  /// The tables of `schema` whose names start with `prefix`.
+  virtual std::vector<std::string> list_tables(const std::string& schema,
+                                               const std::string& prefix) = 0;
+  bool has_table(const TableName& table);
   virtual std::optional<Table> find_table(const TableName& name) = 0;
   /// The SQL of those of `names` that are views; empty text for one that is hidden.
   virtual std::vector<std::string> view_definitions(const std::vector<TableName>& names) = 0;
@@ -120,7 +148,22 @@ class Database {
 
   /// Throws `Error` if the account may not write so.
   virtual std::unique_ptr<WritePlan> plan_write(const WriteRequest& request) = 0;
-  virtual std::unique_ptr<Loader> loader() const = 0;
+  /// It first ends any other connection called `session`.
+  virtual std::unique_ptr<Loader> loader(const std::string& session) const = 0;
+  /// Ends the connections that are called `prefix` and a number.
+  virtual void end_sessions(const std::string& /*prefix*/) {}
+  virtual LedgerDialect ledger_dialect() const = 0;
+  /// Why the account may not run `statement`, if it may not. Does not run it.
+  virtual std::optional<std::string> refusal(const std::string& /*statement*/) {
+    return std::nullopt;
+  }
+
+  /// What a swap of the table would break, if anything.
+  virtual std::optional<std::string> swap_obstacle(const Table& table) = 0;
+  /// An empty table that refuses the same rows as the live one.
+  virtual void create_stage(const Swap& swap) = 0;
+  /// All or nothing: the live tables get the staged rows, and the retired names come to exist.
+  virtual void swap_in(const std::vector<Swap>& swaps) = 0;
 
  protected:
   const Context& context() const { return context_; }

@@ -136,6 +136,9 @@ WriterOptions read_writer_options(const Section& parameter, const DatabaseFactor
       .pre_sql = statements(parameter, "preSql"),
       .post_sql = statements(parameter, "postSql"),
       .empty_as_null = parameter.flag("emptyAsNull").value_or(true),
+      .staged = parameter.flag("staged").value_or(false),
+      .progress = parameter.flag("progress").value_or(true),
+      .progress_schema = unquote(trim(parameter.text("progressSchema").value_or(""))),
       .limits = {parameter.integer("batchSize", 1), parameter.integer("batchByteSize", 1)},
       .place = parameter.place(),
   };

@@ -55,6 +55,9 @@ struct WriterOptions {
   std::vector<std::string> pre_sql;
   std::vector<std::string> post_sql;
   bool empty_as_null = true;
+  bool staged = false;
+  bool progress = true;
+  std::string progress_schema;  ///< Empty for that of the connection's first table.
   SinkLimits limits;
   std::string place;
 };

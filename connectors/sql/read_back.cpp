@@ -62,7 +62,7 @@ ReadBack read_back(const WriterOptions& options, const Database& database,
   if (!table) throw Error(Fault::Failed, database.address() + " no longer has the table");
 
   ReadBack back{.survivor = survivor_under(options.mode),
-                .emptied = empties(script_for(options.pre_sql, written), name)};
+                .emptied = options.staged || empties(script_for(options.pre_sql, written), name)};
   ReaderOptions reader{.connections = {{{connection.database}, {written}, {}, connection.place}},
                        .place = options.place};
   const char quote_mark = table->quoted.back();

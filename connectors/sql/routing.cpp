@@ -100,6 +100,19 @@ bool keys_stay_distinct(const Dataset& dataset, const Table& table, const Routes
   });
 }
 
+bool rows_are_keyed(const Table& table, const Routes& routes) {
+  const auto always_given = [&](const std::string& column) {
+    const auto* route = route_to(routes, column);
+    if (route == nullptr) return false;
+    const bool never_null = !route->from.nullable && route->from.type.kind == route->to.type.kind;
+    return route->to.generates ? never_null && !route->from.constant
+                               : never_null || !route->to.nullable;
+  };
+  return std::ranges::any_of(table.unique_indexes, [&](const UniqueIndex& index) {
+    return !index.partial && std::ranges::all_of(index.columns, always_given);
+  });
+}
+
 void require_filled(const Table& table, const Routes& routes) {
   for (const auto& [column, computed, hidden, has_default] : table.columns) {
     const bool fills_itself = column.nullable || column.generates || computed || has_default;

@@ -21,6 +21,9 @@ bool generates_ids(const Table& table, const Routes& routes);
 /// Whether no two of the dataset's rows can meet in any unique index of the table.
 bool keys_stay_distinct(const Dataset& dataset, const Table& table, const Routes& routes);
 
+/// Whether every row has a key in the table, so that writing it again finds it.
+bool rows_are_keyed(const Table& table, const Routes& routes);
+
 /// Throws `Error` if no route fills a NOT NULL column that has no default.
 void require_filled(const Table& table, const Routes& routes);
 

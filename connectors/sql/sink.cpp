@@ -1,54 +1,22 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
+#include <map>
 #include <utility>
 
 #include "connectors/sql/options.hpp"
 #include "connectors/sql/read_back.hpp"
 #include "connectors/sql/routing.hpp"
+#include "connectors/sql/scripts.hpp"
+#include "connectors/sql/staging.hpp"
+#include "connectors/sql/table_writer.hpp"
 #include "records/text.hpp"
 
 namespace sluice::sql {
 namespace {
 
-/// One target table of the job.
-struct Output {
-  Database* database = nullptr;
-  std::string written;  ///< The name as the job wrote it.
-  std::string place;
-};
-
-/// Where and how one dataset goes.
-struct Destination {
-  const Database* database = nullptr;
-  std::unique_ptr<WritePlan> plan;
-};
-
-class Writer : public SinkWriter {
- public:
-  explicit Writer(const std::vector<Destination>& destinations) : destinations_(destinations) {}
-
-  void write(size_t dataset, const Batch& batch, Rows rows, Tally& tally) override {
-    const Destination& destination = destinations_[dataset];
-    if (database_ != destination.database) {
-      loader_.reset();
-      loader_ = destination.database->loader();
-      database_ = destination.database;
-    }
-    loader_->write(*destination.plan, batch, rows, tally);
-  }
-
-  void commit(const Span& /*span*/, const Counts& /*counts*/) override { loader_->commit(); }
-
-  void roll_back() override {
-    if (loader_) loader_->roll_back();
-  }
-
- private:
-  const std::vector<Destination>& destinations_;
-  const Database* database_ = nullptr;
-  std::unique_ptr<Loader> loader_;
-};
+std::string stage_step(size_t output) { return fmt::format("stage/{}", output); }
 
 class SqlSink : public Sink {
  public:
@@ -65,8 +33,24 @@ class SqlSink : public Sink {
     return options_.columns.empty() ? std::nullopt : std::optional(options_.columns.size());
   }
 
+  void attach(const Context& context) override {
+    context_ = context;
+    staged_ = options_.staged && !context.rows_only;
+    if (!context.rows_only) {
+      pre_sql_ = expand_scripts(options_.pre_sql, "preSql", outputs_, options_.place);
+      post_sql_ = expand_scripts(options_.post_sql, "postSql", outputs_, options_.place);
+    }
+    for (const auto& connection : options_.connections) {
+      connection.database->set_context(context);
+      const std::string schema = options_.progress_schema.empty()
+                                     ? parse_table_name(connection.tables[0]).schema
+                                     : options_.progress_schema;
+      ledgers_.try_emplace(connection.database.get(), *connection.database, schema, *context.run);
+    }
+  }
+
   std::vector<Load> inspect(const Context& context, const std::vector<Dataset>& datasets) override {
-    for (const auto& connection : options_.connections) connection.database->set_context(context);
+    attach(context);
     if (outputs_.size() > 1 && outputs_.size() != datasets.size()) {
       throw Error(Fault::Invalid,
                   fmt::format("{}.connection: the writer has {} tables and the reader {} tables or "
@@ -81,19 +65,106 @@ class SqlSink : public Sink {
   }
 
   void prepare(const std::vector<Dataset>& datasets, std::vector<Load>& loads) override {
-    run(options_.pre_sql, "preSql");
-    if (std::ranges::any_of(options_.pre_sql, may_define))
+    run_scripts(pre_sql_, /*before_rows=*/true, connection_, *context_.journal);
+    for (size_t index = 0; staged_ && index < outputs_.size(); ++index) {
+      within(options_.place + ".staged", [&] {
+        create_stage(connection_.use(*outputs_[index].database), swap_of(outputs_[index]),
+                     *context_.journal, stage_step(index));
+      });
+    }
+    if (staged_ || std::ranges::any_of(pre_sql_, may_define, &Script::sql))
       loads = plan(datasets, /*prepared=*/true);
+    if (!recovery().no_record) {
+      for_each_ledger([](const Ledger& ledger) { ledger.open(); });
+      for (Destination& destination : destinations_)
+        destination.ledger = &ledgers_.at(destination.database);
+    }
+    if (refused_progress_)
+      context_.warn(*recovery().no_record +
+                    ", so an interrupted run cannot go on where it stopped");
     // The server may close a connection that idles through a long copy.
     connection_.release();
   }
 
   std::unique_ptr<SinkWriter> writer() const override {
-    return std::make_unique<Writer>(destinations_);
+    return make_table_writer(
+        destinations_,
+        session_prefix(context_.run->token, context_.run->attempt) + std::to_string(writers_++));
   }
 
   void finish() override {
-    run(options_.post_sql, "postSql");
+    for (size_t index = 0; staged_ && index < options_.connections.size(); ++index) {
+      const auto& connection = options_.connections[index];
+      std::vector<Swap> swaps;
+      for (const Output& output : outputs_) {
+        if (output.database == connection.database.get()) swaps.push_back(swap_of(output));
+      }
+      within(options_.place + ".staged", [&] {
+        swap_in(connection_.use(*connection.database), swaps, *context_.journal,
+                fmt::format("swap/{}", index));
+      });
+    }
+    run_scripts(post_sql_, /*before_rows=*/false, connection_, *context_.journal);
+  }
+
+  Recovery recovery() override {
+    if (recovery_) return *recovery_;
+    Recovery recovery;
+    refused_progress_ = false;
+    if (!options_.progress) recovery.no_record = "the writer's `progress` is off";
+    for (const Destination& destination : destinations_) {
+      if (!recovery.no_record) recovery.no_record = destination.plan->no_record;
+    }
+    if (!recovery.no_record) {
+      for_each_ledger([&](const Ledger& ledger) {
+        const auto obstacle = recovery.no_record ? std::nullopt : ledger.obstacle();
+        if (obstacle)
+          recovery.no_record = "the account cannot keep a progress table (" + *obstacle + ')';
+      });
+      refused_progress_ = recovery.no_record.has_value();
+    }
+    if (keyed_) recovery.restartable = "writing a row again finds it by its key";
+    if (only_empty(pre_sql_, outputs_)) recovery.restartable = "preSql empties the target";
+    if (staged_) recovery.restartable = "the load is staged";
+    return recovery_.emplace(recovery);
+  }
+
+  void take_over(bool heeds_newer_runs) override {
+    for_each_ledger([&](const Ledger& ledger) { ledger.take_over(heeds_newer_runs); });
+  }
+
+  std::vector<Committed> committed() override {
+    // Connections may share one table.
+    std::map<std::tuple<size_t, int64_t, int64_t>, Committed> distinct;
+    for_each_ledger([&](const Ledger& ledger) {
+      for (const Committed& batch : ledger.committed())
+        distinct[{batch.span.task, batch.span.attempt, batch.span.first_row}] = batch;
+    });
+    std::vector<Committed> batches;
+    batches.reserve(distinct.size());
+    for (auto& [key, batch] : distinct) batches.push_back(std::move(batch));
+    return batches;
+  }
+
+  void restart() override {
+    for (const auto& connection : options_.connections) {
+      connection_.use(*connection.database)
+          .end_sessions(session_prefix(context_.run->token, context_.run->attempt - 1));
+    }
+    if (!recovery().no_record)
+      for_each_ledger([](const Ledger& ledger) { ledger.erase_batches(); });
+    for (size_t index = 0; staged_ && index < outputs_.size(); ++index)
+      context_.journal->rearm(stage_step(index));
+    if (!only_empty(pre_sql_, outputs_)) return;
+    for (const Script& script : pre_sql_) context_.journal->rearm(script.step);
+  }
+
+  void clean_up() override {
+    for (const Output& output : outputs_) {
+      if (staged_) drop_stage(connection_.use(*output.database), swap_of(output));
+    }
+    if (recovery_ ? !recovery_->no_record : options_.progress)
+      for_each_ledger([](const Ledger& ledger) { ledger.erase_run(); });
     connection_.release();
   }
 
@@ -107,55 +178,78 @@ class SqlSink : public Sink {
   }
 
  private:
-  /// A statement that does not name `@table` runs once on each connection.
-  void run(const std::vector<std::string>& scripts, std::string_view key) {
-    const Database* previous = nullptr;
-    for (const Output& output : outputs_) {
-      const bool first_here = std::exchange(previous, output.database) != output.database;
-      for (size_t index = 0; index < scripts.size(); ++index) {
-        const std::string script = replace_all(scripts[index], "@table", output.written);
-        if (!first_here && script == scripts[index]) continue;
-        within(fmt::format("{}.{}[{}]", options_.place, key, index),
-               [&] { connection_.use(*output.database).execute(script); });
-      }
+  template <class Visit>
+  void for_each_ledger(Visit visit) {
+    for (const auto& connection : options_.connections) {
+      connection_.use(*connection.database);
+      visit(ledgers_.at(connection.database.get()));
     }
   }
 
-  Effect effect_of_pre_sql(const Output& output) const {
-    Effect effect = Effect::None;
-    for (const std::string& script : options_.pre_sql) {
-      effect = std::max(effect, effect_on(replace_all(script, "@table", output.written),
-                                          parse_table_name(output.written).name));
+  Swap swap_of(const Output& output) const {
+    return plan_swap(parse_table_name(output.written), *context_.run);
+  }
+
+  void require_swappable(Database& database, const Output& output, const Table& table) const {
+    auto obstacle = database.swap_obstacle(table);
+    for (const Script& script : pre_sql_) {
+      const auto is_target = [&](const TableName& name) {
+        return database.locate(name) == database.locate(table.name);
+      };
+      if (script.database == &database && std::ranges::any_of(find_names(script.sql), is_target)) {
+        obstacle =
+            "preSql names it, and would act on the live table. A staged load starts empty by "
+            "itself";
+      }
     }
-    return effect;
+    if (obstacle)
+      throw Error(Fault::Invalid, fmt::format("{}.staged: {} cannot be swapped, since {}",
+                                              options_.place, output.written, *obstacle));
+  }
+
+  /// The table that takes the output's rows. Nothing if `preSql` has yet to define it.
+  std::optional<Table> find_target(Database& database, const Output& output, bool prepared) const {
+    const TableName name =
+        prepared && staged_ ? swap_of(output).stage : parse_table_name(output.written);
+    auto table = within(output.place, [&] { return database.find_table(name); });
+    const Effect effect =
+        prepared || staged_ ? Effect::None : pending_effect(pre_sql_, output, *context_.journal);
+    if (effect == Effect::Reshapes || (!table && effect == Effect::Creates)) return std::nullopt;
+    if (!table && prepared && staged_)
+      throw Error(Fault::Failed,
+                  "cannot resume: the staging table of " + output.written + " is gone");
+    if (!table) {
+      throw Error(Fault::Invalid, fmt::format("{}.table: {} has no table {}, or hides it from this "
+                                              "account; create it first, or in preSql",
+                                              output.place, database.address(), output.written));
+    }
+    if (staged_ && !prepared) require_swappable(database, output, *table);
+    return table;
   }
 
   std::vector<Load> plan(const std::vector<Dataset>& datasets, bool prepared) {
     destinations_.clear();
+    recovery_.reset();
+    keyed_ = options_.mode != WriteMode::Insert;
     std::vector<Load> loads;
     std::optional<Table> table;
     for (size_t index = 0; index < datasets.size(); ++index) {
       const Output& output = outputs_[outputs_.size() > 1 ? index : 0];
       Database& database = connection_.use(*output.database);
-      const TableName name = parse_table_name(output.written);
       Load& load = loads.emplace_back(Load{
           .target = output.written, .method = "settled after preSql, which may define the table"});
-      within(output.place, [&] {
-        load.location = database.locate(name);
-        if (index < outputs_.size()) table = database.find_table(name);
-      });
-      const Effect effect = prepared ? Effect::None : effect_of_pre_sql(output);
-      if (effect == Effect::Reshapes || (!table && effect == Effect::Creates)) continue;
-      if (!table) {
-        throw Error(Fault::Invalid, fmt::format("{}.table: {} has no table {}, or hides it from "
-                                                "this account; create it first, or in preSql",
-                                                output.place, database.address(), output.written));
-      }
+      load.location =
+          within(output.place, [&] { return database.locate(parse_table_name(output.written)); });
+      if (index < outputs_.size()) table = find_target(database, output, prepared);
+      keyed_ = keyed_ && table;
+      if (!table) continue;
       within(options_.place + ".column",
              [&] { load.routes = route_columns(datasets[index], *table, options_.columns); });
       destinations_.push_back({&database, within(output.place + ".table", [&] {
                                  return plan_load(database, datasets[index], *table, load);
                                })});
+      keyed_ =
+          keyed_ && rows_are_keyed(*table, load.routes) && !destinations_.back().plan->has_triggers;
     }
     return loads;
   }
@@ -166,7 +260,7 @@ class SqlSink : public Sink {
     auto plan = database.plan_write({table, load.routes, options_.mode, new_ids});
     for (auto& route : load.routes)
       route.to.type.empty_is_null = options_.empty_as_null || is_temporal(route.to.type.kind);
-    load.method = plan->method;
+    load.method = plan->method + (staged_ ? ", into a staging table that is then swapped in" : "");
     load.order_matters = plan->order_matters;
     if (new_ids) {
       load.order_matters = "the target generates ids";
@@ -179,8 +273,17 @@ class SqlSink : public Sink {
 
   WriterOptions options_;
   std::vector<Output> outputs_;
+  Context context_;
+  bool staged_ = false;
+  std::vector<Script> pre_sql_;
+  std::vector<Script> post_sql_;
+  std::map<const Database*, Ledger> ledgers_;
   std::vector<Destination> destinations_;  ///< By dataset, once every table exists.
+  bool keyed_ = false;
+  bool refused_progress_ = false;
+  std::optional<Recovery> recovery_;
   OneConnection connection_;
+  mutable std::atomic<int> writers_ = 0;
 };
 
 }  // namespace

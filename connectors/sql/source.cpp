@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "connectors/sql/key_order.hpp"
 #include "connectors/sql/options.hpp"
 #include "connectors/sql/ranges.hpp"
 #include "records/text.hpp"
@@ -20,6 +21,8 @@ struct Input {
   std::string query;
   std::optional<SplitKey> split_key;
   std::optional<int64_t> expected_rows;
+  std::optional<KeyOrder> order;
+  std::string ordered_columns;  ///< The select list, with the key of `order` after it.
 };
 
 /// Carries the table's keys and computed columns over to the positions where the query has them.
@@ -67,16 +70,28 @@ class Reader : public SourceReader {
   Reader(const std::vector<Input>& inputs, const std::map<const Database*, Overlap>& overlaps)
       : inputs_(inputs), overlaps_(overlaps) {}
 
-  std::string position() override { return ""; }
-
-  void open(const Task& task, std::span<const Span> /*done*/) override {
+  void open(const Task& task, std::span<const Span> done) override {
     const Input& input = inputs_[task.dataset];
-    if (std::exchange(database_, input.database) != input.database) {
+    if (database_ != input.database) {
       cursor_.reset();
-      cursor_ = database_->cursor(overlaps_.at(database_));
+      cursor_ = input.database->cursor(overlaps_.at(input.database));
+      database_ = input.database;
     }
-    cursor_->open(task.selector, input.dataset.columns);
+    if (!task.resumable) {
+      cursor_->open(task.selector, input.dataset.columns, 0);
+      return;
+    }
+    if (!input.order ||
+        !task.selector.starts_with(select_query(input.ordered_columns, input.table))) {
+      throw Error(Fault::Failed,
+                  "cannot resume: the table's key is no longer the one that the run began with");
+    }
+    order_ = &*input.order;
+    cursor_->open(add_condition(task.selector, order_->outside(done)) + order_->order_by(),
+                  input.dataset.columns, order_->items().size());
   }
+
+  std::string position() override { return order_->position(*cursor_); }
 
   bool read(BatchBuilder& batch) override { return cursor_->read(batch); }
 
@@ -85,6 +100,7 @@ class Reader : public SourceReader {
   const std::map<const Database*, Overlap>& overlaps_;
   const Database* database_ = nullptr;
   std::unique_ptr<Cursor> cursor_;
+  const KeyOrder* order_ = nullptr;
 };
 
 class SqlSource : public Source {
@@ -120,17 +136,21 @@ class SqlSource : public Source {
     return datasets;
   }
 
+  void keep_split(const std::vector<Location>& written) override {
+    for (const Input& input : inputs_) note_overlap(input, written);
+    connection_.release();
+  }
+
   std::vector<Task> split(int channels, const std::vector<Location>& written) override {
     const int64_t share = (channels + std::ssize(inputs_) - 1) / std::ssize(inputs_);
     std::vector<Task> tasks;
     for (size_t index = 0; index < inputs_.size(); ++index) {
       const Input& input = inputs_[index];
-      const Overlap overlap = find_overlap(connection_.use(*input.database), input.query, written);
-      overlaps_[input.database] = std::max(overlaps_[input.database], overlap);
       // A later part would read rows that an earlier one wrote.
-      const bool onto_itself = overlap == Overlap::Table;
+      const bool onto_itself = note_overlap(input, written) == Overlap::Table;
       std::vector<Task> parts =
-          cut(input, onto_itself || share == 1 ? 1 : share * options_.split_factor);
+          cut(input, onto_itself || share == 1 ? 1 : share * options_.split_factor,
+              input.order && !onto_itself);
       for (size_t part = 0; part < parts.size(); ++part) {
         parts[part].dataset = index;
         parts[part].reads_target = onto_itself;
@@ -149,6 +169,12 @@ class SqlSource : public Source {
   }
 
  private:
+  Overlap note_overlap(const Input& input, const std::vector<Location>& written) {
+    const Overlap overlap = find_overlap(connection_.use(*input.database), input.query, written);
+    overlaps_[input.database] = std::max(overlaps_[input.database], overlap);
+    return overlap;
+  }
+
   void check_health(Database& database) const {
     database.locate({});
     for (const std::string& check : options_.health_checks) {
@@ -205,6 +231,10 @@ class SqlSource : public Source {
     const auto table = name.name.empty() ? std::nullopt : database.find_table(name);
     if (table) trace_columns(*table, result, input.dataset);
     if (table && options_.where.empty()) input.expected_rows = table->expected_rows;
+    if (table) input.order = KeyOrder::find(database, *table, input.query);
+    if (input.order)
+      input.ordered_columns =
+          join(options_.columns, ", ") + ", " + join(input.order->items(), ", ");
     if (options_.split_key.empty()) return input;
 
     const auto key = within(options_.place + ".splitPk", [&] {
@@ -230,22 +260,25 @@ class SqlSource : public Source {
   }
 
   /// The selectors and sizes of an input's tasks.
-  std::vector<Task> cut(const Input& input, int64_t parts) {
+  std::vector<Task> cut(const Input& input, int64_t parts, bool in_order) {
     std::vector<Task> tasks;
     Database& database = connection_.use(*input.database);
     if (!input.table.empty()) {
       for (std::string& query : database.shard_queries(input.table, input.query))
         tasks.push_back({.selector = std::move(query)});
     }
-    if (tasks.empty() && input.split_key && parts > 1) {
-      for (const Range& range : cut_ranges(database, *input.split_key, parts)) {
-        tasks.push_back({.selector = select_query(join(options_.columns, ", "), input.table,
-                                                  {options_.where, range.condition}),
-                         .expected_rows = range.expected_rows});
-      }
+    if (!tasks.empty()) return tasks;
+    if (input.table.empty()) return {{.selector = input.query}};
+    std::vector<Range> ranges;
+    if (input.split_key && parts > 1) ranges = cut_ranges(database, *input.split_key, parts);
+    if (ranges.empty()) ranges.push_back({"", input.expected_rows});
+    const std::string columns = in_order ? input.ordered_columns : join(options_.columns, ", ");
+    for (const Range& range : ranges) {
+      tasks.push_back(
+          {.selector = select_query(columns, input.table, {options_.where, range.condition}),
+           .expected_rows = range.expected_rows,
+           .resumable = in_order});
     }
-    if (tasks.empty())
-      tasks.push_back({.selector = input.query, .expected_rows = input.expected_rows});
     return tasks;
   }
 

@@ -163,6 +163,46 @@ std::vector<TableName> find_names(std::string_view sql) {
   return names;
 }
 
+bool maps_rows_to_rows(std::string_view query) {
+  const auto tokens = tokenize(query);
+  const auto aggregates = [](std::string_view name, std::string_view next) {
+    return next == "(" &&
+           (is_any(name, {"count", "sum", "avg", "min", "max", "total", "group_concat", "bit_and",
+                          "bit_or", "bit_xor", "st_collect", "variance", "var_pop", "var_samp"}) ||
+            lower(name).starts_with("std") || lower(name).ends_with("agg") ||
+            lower(name).starts_with("json_group_"));
+  };
+  const auto clauses = cut(tokens, {"from"});
+  return cut(tokens, {"distinct", "distinctrow", "group", "order", "limit", "union", "over"})
+                 .size() == 1 &&
+         !has_any(tokens, {"@"}) &&
+         std::ranges::adjacent_find(clauses[0], aggregates) == clauses[0].end();
+}
+
+std::string add_condition(const std::string& query, const std::string& condition) {
+  if (condition.empty()) return query;
+  return fmt::format("{} {} {}", query,
+                     cut(tokenize(query), {"where"}).size() > 1 ? "AND" : "WHERE", condition);
+}
+
+Change classify_change(std::string_view script) {
+  const auto tokens = tokenize(script);
+  if (tokens.empty() || has_any(tokens, {";"})) return Change::Other;
+  if (is_any(tokens[0], {"truncate", "delete"}) && !has_any(tokens, {"limit"}))
+    return Change::Removal;
+  return is_any(tokens[0], {"insert", "replace", "update", "delete"}) ? Change::Rows
+                                                                      : Change::Other;
+}
+
+std::optional<TableName> emptied_table(std::string_view script) {
+  const auto all = tokenize(script);
+  if (classify_change(script) != Change::Removal || all.size() < 2) return std::nullopt;
+  const Tokens name = Tokens(all).subspan(is_any(all[1], {"table", "from"}) ? 2 : 1);
+  const TableName table =
+      name.empty() ? TableName() : parse_table_name({name.front().begin(), name.back().end()});
+  return table.name.empty() ? std::nullopt : std::optional(table);
+}
+
 bool has_order_by(std::string_view query) {
   const auto orders = [](std::string_view sql) {
     const auto tokens = tokenize(sql);

@@ -30,6 +30,20 @@ TableName parse_table_name(std::string_view written);
 /// Every name in `sql` that could be a table's.
 std::vector<TableName> find_names(std::string_view sql);
 
+/// Whether each row of the query on one table depends on one of its rows alone.
+bool maps_rows_to_rows(std::string_view query);
+/// `query`, which ends with its tables or its WHERE clause, under one more condition.
+std::string add_condition(const std::string& query, const std::string& condition);
+
+enum class Change {
+  Removal,  ///< A lone TRUNCATE, or a DELETE with no LIMIT.
+  Rows,     ///< Another lone INSERT, REPLACE, UPDATE or DELETE.
+  Other,
+};
+Change classify_change(std::string_view script);
+/// The table, if the script does nothing but remove all its rows.
+std::optional<TableName> emptied_table(std::string_view script);
+
 bool has_order_by(std::string_view query);
 
 /// For each item of a query's select list, whether it is a lone number or string. It stops before

@@ -6,6 +6,7 @@
 #include "connectors/sql/routing.hpp"
 #include "connectors/sqlite/plugins.hpp"
 #include "connectors/sqlite/rows.hpp"
+#include "connectors/sqlite/swap.hpp"
 #include "records/text.hpp"
 
 namespace sluice::sqlite {
@@ -83,14 +84,25 @@ class Database : public sql::Database {
   sql::TextRows query(const std::string& sql) override { return connection().query(sql); }
   void disconnect() override { connection_.reset(); }
 
+  std::string quote_name(const std::string& name) const override { return quote(name, '"'); }
+
+  std::vector<std::string> list_tables(const std::string& schema,
+                                       const std::string& prefix) override {
+    std::vector<std::string> names;
+    if (!file_exists()) return names;
+    for (const auto& row :
+         query("SELECT name FROM " + quoted({schema, "sqlite_schema"}) + " WHERE type = 'table'")) {
+      if (row[0]->starts_with(prefix)) names.push_back(*row[0]);
+    }
+    return names;
+  }
+
   std::optional<sql::Table> find_table(const sql::TableName& name) override {
-    // Connecting would create the file.
-    if (std::error_code error; !std::filesystem::exists(endpoint_.file, error)) return std::nullopt;
+    if (!file_exists()) return std::nullopt;
     const std::string schema = name.schema.empty() ? "NULL" : quote(name.schema, '\'');
     const std::string arguments = fmt::format("({}, {})", quote(name.name, '\''), schema);
     sql::Table table{
-        name, (name.schema.empty() ? "" : quote(name.schema, '"') + '.') + quote(name.name, '"'),
-        "SQLite"};
+        .name = name, .quoted = quoted(name), .engine = "SQLite", .loosely_typed = true};
     std::vector<size_t> primary_key;
     for (const auto& row :
          query(R"(SELECT name, type, "notnull", dflt_value, pk, hidden FROM pragma_table_xinfo)" +
@@ -105,8 +117,10 @@ class Database : public sql::Database {
     // A primary key with no index of its own is the row id.
     if (primary_key.size() == 1 &&
         query("SELECT 1 FROM pragma_index_list" + arguments + " WHERE origin = 'pk'").empty()) {
-      table.columns[primary_key[0]].column.generates = true;
-      table.unique_indexes.push_back({{table.columns[primary_key[0]].column.name}});
+      Column& row_id = table.columns[primary_key[0]].column;
+      row_id.generates = true;
+      row_id.nullable = false;
+      table.unique_indexes.push_back({{row_id.name}});
     }
     add_unique_indexes(arguments, table);
     return table;
@@ -165,6 +179,7 @@ class Database : public sql::Database {
     connection().prepare(plan->statement);
     if (sqlite3_db_readonly(connection().handle(), "main") == 1)
       throw Error(Fault::Failed, address() + " is read-only");
+    plan->has_triggers = has_triggers(*this, request.table.name);
     sql::require_filled(request.table, request.routes);
     for (auto& [input, from, to] : request.routes) {
       const Affinity affinity = affinity_of(to.type.name);
@@ -176,11 +191,25 @@ class Database : public sql::Database {
     return plan;
   }
 
-  std::unique_ptr<sql::Loader> loader() const override {
+  std::unique_ptr<sql::Loader> loader(const std::string& /*session*/) const override {
     return make_loader(endpoint_, context().stop);
   }
 
+  sql::LedgerDialect ledger_dialect() const override { return {.dropped_when_empty = true}; }
+
+  std::optional<std::string> swap_obstacle(const sql::Table& table) override {
+    return sqlite::swap_obstacle(*this, table);
+  }
+  void create_stage(const sql::Swap& swap) override { sqlite::create_stage(*this, swap); }
+  void swap_in(const std::vector<sql::Swap>& swaps) override { sqlite::swap_in(*this, swaps); }
+
  private:
+  /// Connecting would create it.
+  bool file_exists() const {
+    std::error_code unreadable;
+    return std::filesystem::exists(endpoint_.file, unreadable);
+  }
+
   Connection& connection() {
     return connection_ ? *connection_ : connection_.emplace(endpoint_, context().stop);
   }

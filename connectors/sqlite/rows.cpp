@@ -14,20 +14,25 @@ class Cursor : public sql::Cursor {
   Cursor(const Endpoint& endpoint, std::stop_token stop, bool shared)
       : connection_(endpoint, std::move(stop)), shared_(shared) {}
 
-  void open(const std::string& query, const std::vector<Column>& columns) override {
+  void open(const std::string& query, const std::vector<Column>& columns, size_t extras) override {
     statement_.reset();
     if (shared_) {
       // An open read would keep the job's own Writer from committing to the same file.
       // Columns with no type have no affinity, so they keep each value as it is.
       std::vector<std::string> names;
-      while (names.size() < columns.size()) names.push_back("c" + std::to_string(names.size()));
+      while (names.size() < columns.size() + extras)
+        names.push_back("c" + std::to_string(names.size()));
       connection_.execute("DROP TABLE IF EXISTS temp.sluice_rows; CREATE TEMP TABLE sluice_rows (" +
                           join(names, ", ") + "); INSERT INTO temp.sluice_rows " + query);
     }
     statement_ = connection_.prepare(shared_ ? "SELECT * FROM temp.sluice_rows" : query);
     width_ = static_cast<int>(columns.size());
-    if (sqlite3_column_count(statement_.get()) != width_)
+    if (sqlite3_column_count(statement_.get()) != width_ + static_cast<int>(extras))
       throw Error(Fault::Failed, "the source's columns changed after the job was planned");
+  }
+
+  Value extra(size_t index) override {
+    return value_of(sqlite3_column_value(statement_.get(), width_ + static_cast<int>(index)));
   }
 
   bool read(BatchBuilder& batch) override {
@@ -81,6 +86,8 @@ class Loader : public sql::Loader {
       }
     }
   }
+
+  sql::TextRows query(const std::string& sql) override { return connection_.query(sql); }
 
   void commit() override { connection_.execute("COMMIT"); }
 

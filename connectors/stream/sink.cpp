@@ -3,7 +3,6 @@
 
 #include <cerrno>
 #include <cstdio>
-#include <random>
 
 #include "connectors/stream/plugins.hpp"
 #include "records/text.hpp"
@@ -21,9 +20,13 @@ namespace fs = std::filesystem;
 /// A file that takes the place of an older one only when it is whole.
 class PendingFile {
  public:
-  explicit PendingFile(fs::path path)
-      : path_(std::move(path)),
-        hidden_(path_.parent_path() / fmt::format(".sluice-{:08x}", std::random_device()())) {
+  static fs::path hidden_path(const fs::path& path, const RunIdentity& run) {
+    return path.parent_path() / (".sluice-" + run.token);
+  }
+
+  PendingFile(fs::path path, const RunIdentity& run)
+      : path_(std::move(path)), hidden_(hidden_path(path_, run)) {
+    std::remove(hidden_.c_str());
     std::error_code reported_by_fopen;
     fs::create_directories(path_.parent_path(), reported_by_fopen);
     file_ = std::fopen(hidden_.c_str(), "wxe");
@@ -133,8 +136,10 @@ class StreamSink : public Sink {
 
   SinkLimits limits() const override { return {.publishes_at_finish = options_.file.has_value()}; }
 
+  void attach(const Context& context) override { context_ = context; }
+
   std::vector<Load> inspect(const Context& context, const std::vector<Dataset>& datasets) override {
-    stop_ = context.stop;
+    attach(context);
     std::error_code absent;
     if (options_.file && fs::exists(*options_.file, absent) &&
         !fs::is_regular_file(*options_.file)) {
@@ -156,21 +161,33 @@ class StreamSink : public Sink {
   }
 
   void prepare(const std::vector<Dataset>& /*datasets*/, std::vector<Load>& /*loads*/) override {
-    if (options_.file) file_.emplace(*options_.file);
+    if (options_.file) file_.emplace(*options_.file, *context_.run);
   }
 
   std::unique_ptr<SinkWriter> writer() const override {
     std::FILE* terminal = options_.print ? stdout : nullptr;
-    return std::make_unique<LineWriter>(options_, file_ ? file_->stream() : terminal, stop_);
+    return std::make_unique<LineWriter>(options_, file_ ? file_->stream() : terminal,
+                                        context_.stop);
   }
 
   void finish() override {
     if (file_) file_->publish();
   }
 
+  Recovery recovery() override {
+    Recovery recovery{.no_record = "streamwriter keeps no record of its batches"};
+    if (options_.file || !options_.print)
+      recovery.restartable = "no row shows until the run has succeeded";
+    return recovery;
+  }
+
+  void clean_up() override {
+    if (options_.file) std::remove(PendingFile::hidden_path(*options_.file, *context_.run).c_str());
+  }
+
  private:
   Options options_;
-  std::stop_token stop_;
+  Context context_;
   std::optional<PendingFile> file_;
 };
 

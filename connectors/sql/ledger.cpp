@@ -1,0 +1,197 @@
+#include "connectors/sql/ledger.hpp"
+
+#include <fmt/format.h>
+
+#include <ctime>
+
+#include "records/calendar.hpp"
+#include "records/text.hpp"
+
+namespace sluice::sql {
+namespace {
+
+constexpr int version = 1;
+// A batch's row has its task's number, from 0.
+constexpr int owner_task = -1;
+constexpr int outdated_task = -2;
+constexpr int64_t abandoned_after_seconds = 30 * seconds_per_day;
+constexpr const char* key_columns = "run, attempt, task, first_row, version, recorded_at";
+
+int64_t number(const std::optional<std::string>& text) {
+  return parse_number<int64_t>(text.value_or("")).value_or(0);
+}
+
+std::string text_literal(const std::string& text) { return quote(text, '\''); }
+
+}  // namespace
+
+std::string session_prefix(const std::string& token, int64_t attempt) {
+  return fmt::format("sluice:{}:{}:", token, attempt);
+}
+
+Ledger::Ledger(Database& database, std::string schema, const RunIdentity& run)
+    : database_(database),
+      name_{std::move(schema), "_sluice_progress"},
+      table_(database.quoted(name_)),
+      run_(run) {}
+
+/// Where the table is dropped when empty, keeps that from happening in the middle of `work`.
+void Ledger::steadily(const std::function<void()>& work) const {
+  const bool may_vanish = database_.ledger_dialect().dropped_when_empty;
+  if (may_vanish) database_.query("BEGIN IMMEDIATE");
+  work();
+  if (may_vanish) database_.query("COMMIT");
+}
+
+bool Ledger::exists() const { return database_.has_table(name_); }
+
+std::string Ledger::definition() const {
+  return fmt::format(
+      "CREATE TABLE IF NOT EXISTS {} (run VARCHAR(32) NOT NULL, attempt INT NOT NULL, task INT NOT "
+      "NULL, first_row BIGINT NOT NULL, "
+      "version INT NOT NULL, recorded_at BIGINT NOT NULL, job VARCHAR(64), owner INT, after_key "
+      "TEXT, through_key TEXT, "
+      "written BIGINT, skipped BIGINT, filtered BIGINT, dirty BIGINT, adjusted BIGINT, bytes "
+      "BIGINT, "
+      "PRIMARY KEY (run, attempt, task, first_row)){}",
+      table_, database_.ledger_dialect().table_options);
+}
+
+std::string Ledger::owner_row() const {
+  return fmt::format("{} WHERE run = '{}' AND attempt = 0 AND task = {} AND first_row = 0", table_,
+                     run_.token, owner_task);
+}
+
+std::string Ledger::own(int64_t attempt) const {
+  return fmt::format("REPLACE INTO {} ({}, job, owner) VALUES ('{}', 0, {}, 0, {}, {}, '{}', {})",
+                     table_, key_columns, run_.token, owner_task, version, std::time(nullptr),
+                     run_.job, attempt);
+}
+
+std::optional<std::string> Ledger::obstacle() const {
+  const bool present = exists();
+  auto refusal = database_.refusal(present ? "SELECT version FROM " + table_ : definition());
+  if (present && !refusal) steadily([&] { require_known_version(); });
+  return refusal ? refusal : database_.refusal(own(0));
+}
+
+void Ledger::require_known_version() const {
+  const int64_t found =
+      exists() ? number(database_.query("SELECT MAX(version) FROM " + table_).at(0)[0]) : 0;
+  if (found <= version) return;
+  throw Error(
+      Fault::Invalid,
+      fmt::format(
+          "{} on {} has rows of version {}, from a newer Sluice; this one knows version {}. "
+          "Upgrade, or give the writer another progressSchema",
+          table_, database_.address(), found, version));
+}
+
+void Ledger::open() const {
+  steadily([&] {
+    if (!exists()) database_.query(definition());
+    if (database_.query("SELECT 1 FROM " + owner_row()).empty()) outdate_other_runs();
+    database_.query(own(run_.attempt));
+  });
+}
+
+/// Marks, and does not fence, earlier runs of the job: one may be running beside this one.
+void Ledger::outdate_other_runs() const {
+  for (const TextRow& row : database_.query(
+           fmt::format("SELECT run, MAX(job), MAX(recorded_at) FROM {} GROUP BY run", table_))) {
+    if (row[0]->find_first_not_of("0123456789abcdefABCDEF") != std::string::npos) continue;
+    if (number(row[2]) < std::time(nullptr) - abandoned_after_seconds) {
+      database_.query(fmt::format("DELETE FROM {} WHERE run = '{}'", table_, *row[0]));
+    } else if (row[1] == run_.job) {
+      // Selecting the owner's row adds nothing for a run that has just finished.
+      database_.query(
+          fmt::format("REPLACE INTO {0} ({1}) SELECT run, 0, {2}, 0, version, recorded_at FROM {0} "
+                      "WHERE run = '{3}' AND attempt = 0 AND task = {4}",
+                      table_, key_columns, outdated_task, *row[0], owner_task));
+    }
+  }
+}
+
+void Ledger::take_over(bool heeds_newer_runs) const {
+  std::optional<int64_t> owner;
+  for (const TextRow& row :
+       exists()
+           ? database_.query(fmt::format(
+                 "SELECT task, owner FROM {} WHERE run = '{}' AND attempt = 0", table_, run_.token))
+           : TextRows()) {
+    if (number(row[0]) == owner_task) owner = number(row[1]);
+    if (number(row[0]) == outdated_task && heeds_newer_runs) {
+      throw Error(Fault::Failed,
+                  "cannot resume: a newer run of the same job has started on this target");
+    }
+  }
+  if (!owner)
+    throw Error(Fault::Failed, fmt::format("cannot resume: the run's rows are gone from {} on {}",
+                                           table_, database_.address()));
+  if (*owner >= run_.attempt)
+    throw Error(Fault::Failed, "cannot resume: another process has taken the run over");
+  database_.end_sessions(session_prefix(run_.token, *owner));
+  // This waits for every transaction that has seen the last owner.
+  database_.query(own(run_.attempt));
+}
+
+std::vector<Committed> Ledger::committed() const {
+  std::vector<Committed> batches;
+  for (const TextRow& row : database_.query(
+           fmt::format("SELECT task, first_row, attempt, after_key, through_key, written, skipped, "
+                       "filtered, dirty, adjusted, bytes FROM {} WHERE run = '{}' AND attempt > 0",
+                       table_, run_.token))) {
+    const Counts counts{number(row[5]), number(row[6]), number(row[7]),
+                        number(row[8]), number(row[9]), number(row[10])};
+    batches.push_back({{static_cast<size_t>(number(row[0])), number(row[1]), counts.read(),
+                        number(row[2]), row[3].value_or(""), row[4].value_or("")},
+                       counts});
+  }
+  return batches;
+}
+
+void Ledger::erase_batches() const {
+  if (exists())
+    database_.query(
+        fmt::format("DELETE FROM {} WHERE run = '{}' AND attempt > 0", table_, run_.token));
+}
+
+void Ledger::erase_run() const {
+  if (!exists()) return;
+  steadily([&] {
+    if (!exists()) return;
+    database_.query(fmt::format("DELETE FROM {} WHERE run = '{}'", table_, run_.token));
+    if (database_.ledger_dialect().dropped_when_empty &&
+        database_.query(fmt::format("SELECT 1 FROM {} LIMIT 1", table_)).empty()) {
+      database_.query("DROP TABLE " + table_);
+    }
+  });
+}
+
+void Ledger::record(Loader& loader, const Span& span, const Counts& counts) const {
+  // The lock keeps a takeover from passing between this check and the commit.
+  const TextRows owner = loader.query(
+      fmt::format("SELECT owner FROM {}{}", owner_row(), database_.ledger_dialect().share_lock));
+  if (owner.empty() || number(owner[0][0]) != run_.attempt) {
+    throw Error(Fault::Failed,
+                "the run was taken over or forgotten, so this process writes no more");
+  }
+  loader.query(fmt::format(
+      "INSERT INTO {} ({}, after_key, through_key, written, skipped, filtered, dirty, adjusted, "
+      "bytes) "
+      "VALUES ('{}', {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {})",
+      table_, key_columns, run_.token, span.attempt, span.task, span.first_row, version,
+      std::time(nullptr), text_literal(span.after), text_literal(span.through), counts.written,
+      counts.skipped, counts.filtered, counts.dirty, counts.adjusted, counts.bytes));
+}
+
+bool Ledger::holds(Loader& loader, const Span& span) const {
+  return !loader
+              .query(fmt::format("SELECT 1 FROM {} WHERE run = '{}' AND attempt = {} AND task = {} "
+                                 "AND first_row = {}{}",
+                                 table_, run_.token, span.attempt, span.task, span.first_row,
+                                 database_.ledger_dialect().share_lock))
+              .empty();
+}
+
+}  // namespace sluice::sql

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "connectors/sql/database.hpp"
+
+namespace sluice::sql {
+
+/// The progress table of one database, as one run uses it. `docs/formats.md` has its rows.
+class Ledger {
+ public:
+  /// `run` may change between calls, and outlives the ledger.
+  Ledger(Database& database, std::string schema, const RunIdentity& run);
+
+  /// Why this account cannot keep progress here, if it cannot. Changes nothing.
+  std::optional<std::string> obstacle() const;
+  /// Makes this attempt the run's owner, creating the table if need be.
+  void open() const;
+  /// Ends the last owner's sessions and its right to commit. Throws `Error` if the run has lost its
+  /// record here, or `heeds_newer_runs` and the same job has started again since.
+  void take_over(bool heeds_newer_runs) const;
+  std::vector<Committed> committed() const;
+  void erase_batches() const;
+  void erase_run() const;
+
+  // These two use a Writer's connection, from its thread.
+
+  /// Adds the batch's row to the open transaction. Throws `Error` unless this attempt owns the run.
+  void record(Loader& loader, const Span& span, const Counts& counts) const;
+  /// Waits for any transaction that is still committing the batch.
+  bool holds(Loader& loader, const Span& span) const;
+
+ private:
+  void steadily(const std::function<void()>& work) const;
+  bool exists() const;
+  void require_known_version() const;
+  std::string definition() const;
+  std::string owner_row() const;
+  std::string own(int64_t attempt) const;
+  void outdate_other_runs() const;
+
+  Database& database_;
+  TableName name_;
+  std::string table_;
+  const RunIdentity& run_;
+};
+
+/// What the run's Writers call their sessions, before a number from 0.
+std::string session_prefix(const std::string& token, int64_t attempt);
+
+}  // namespace sluice::sql

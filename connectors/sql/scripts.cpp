@@ -1,0 +1,80 @@
+#include "connectors/sql/scripts.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "records/text.hpp"
+
+namespace sluice::sql {
+
+std::vector<Script> expand_scripts(const std::vector<std::string>& entries, std::string_view key,
+                                   const std::vector<Output>& outputs, const std::string& place) {
+  std::vector<Script> scripts;
+  for (size_t table = 0; table < outputs.size(); ++table) {
+    const Output& output = outputs[table];
+    const bool first_here = table == 0 || outputs[table - 1].database != output.database;
+    for (size_t index = 0; index < entries.size(); ++index) {
+      std::string sql = replace_all(entries[index], "@table", output.written);
+      if (!first_here && sql == entries[index]) continue;
+      scripts.push_back({output.database, std::move(sql),
+                         fmt::format("{}/{}/{}", key, table, index),
+                         fmt::format("{}.{}[{}]", place, key, index)});
+    }
+  }
+  return scripts;
+}
+
+void run_scripts(const std::vector<Script>& scripts, bool before_rows, OneConnection& connection,
+                 Journal& journal) {
+  for (const Script& script : scripts) {
+    if (journal.has_finished(script.step)) continue;
+    within(script.place, [&] {
+      // A failure to connect must not leave the statement in doubt.
+      connection.use(*script.database).query("SELECT 1");
+      const Change change = classify_change(script.sql);
+      try {
+        journal.once(script.step, before_rows && change == Change::Removal,
+                     [&] { script.database->execute(script.sql); });
+      } catch (const Error& error) {
+        // The server has undone a lone statement that lost a deadlock or timed out on a lock.
+        if (error.fault() == Fault::Contention && change != Change::Other)
+          journal.rearm(script.step);
+        throw;
+      }
+    });
+  }
+}
+
+Effect pending_effect(const std::vector<Script>& scripts, const Output& output,
+                      const Journal& journal) {
+  const std::string name = parse_table_name(output.written).name;
+  Effect effect = Effect::None;
+  for (const Script& script : scripts) {
+    if (script.database == output.database && !journal.has_finished(script.step))
+      effect = std::max(effect, effect_on(script.sql, name));
+  }
+  return effect;
+}
+
+bool only_empty(const std::vector<Script>& scripts, const std::vector<Output>& outputs) {
+  std::vector<Location> emptied;
+  for (const Script& script : scripts) {
+    const auto table = emptied_table(script.sql);
+    if (!table) return false;
+    emptied.push_back(script.database->locate(*table));
+  }
+  std::vector<Location> targets;
+  targets.reserve(outputs.size());
+  for (const Output& output : outputs)
+    targets.push_back(output.database->locate(parse_table_name(output.written)));
+  const auto covers = [](const auto& some, const auto& others) {
+    return std::ranges::all_of(others, [&](const Location& table) {
+      return std::ranges::find(some, table) != some.end();
+    });
+  };
+  return covers(emptied, targets) && covers(targets, emptied);
+}
+
+}  // namespace sluice::sql
