@@ -95,6 +95,8 @@ class RunObserver {
 
 /// Whether the run that kept `journal` has committed all its batches.
 bool copied_all_rows(const JournalEntries& journal);
+/// Whether it wrote them to a staging table.
+bool staged_its_rows(const JournalEntries& journal);
 
 enum class Purpose {
   Copy,
@@ -111,6 +113,8 @@ struct RunOptions {
   Purpose purpose = Purpose::Copy;
   JournalEntries journal;  ///< If it has entries, the run resumes.
   OpenStep open_step = OpenStep::Ask;
+  /// Rows to write in place of the source's, with no `preSql`, `postSql`, staging or error limit.
+  std::optional<std::vector<DirtyPart>> replay;
 };
 
 /// A started run. Copies refer to the same run, and any thread may use them.

@@ -88,6 +88,8 @@ void restart(SharedRun& run, const Context& context, const std::string& obstacle
 
 bool copied_all_rows(const JournalEntries& journal) { return journal.contains("copied"); }
 
+bool staged_its_rows(const JournalEntries& journal) { return journal.contains("stage/0"); }
+
 RunIdentity next_identity(const Journal& journal, const std::string& fingerprint) {
   const json last = read_entry(journal, "run");
   if (last.is_null()) return {random_hex(16), fingerprint, 1};

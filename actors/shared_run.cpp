@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "actors/replay.hpp"
 #include "actors/resumption.hpp"
 
 namespace sluice {
@@ -11,6 +12,7 @@ SharedRun::SharedRun(LoadedJob::Parts parts, RunOptions run_options, std::option
       options(std::move(run_options)),
       throttle(job.settings.speed),
       budget(job.settings.error_limit) {
+  adapt_to_replay(job, options);
   const auto store = [observer = options.observer](const std::string& key,
                                                    const std::string& value) {
     observer->keep_journal(key, value);

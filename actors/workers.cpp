@@ -24,12 +24,13 @@ class Steward : public StewardActor::base {
 
   behavior_type make_behavior() override {
     return {[this](Step step) {
-      const Context context{.stop = run_->stop.get_token(),
-                            .warn = warn_through(job_),
-                            .rows_only = run_->options.purpose == Purpose::Verify,
-                            .stall_seconds = run_->job.settings.retry.stall_seconds,
-                            .journal = &run_->journal,
-                            .run = &run_->identity};
+      const Context context{
+          .stop = run_->stop.get_token(),
+          .warn = warn_through(job_),
+          .rows_only = run_->options.purpose == Purpose::Verify || run_->options.replay,
+          .stall_seconds = run_->job.settings.retry.stall_seconds,
+          .journal = &run_->journal,
+          .run = &run_->identity};
       send(job_, StepDone{attempt([&] { perform(step, *run_, context); })});
     }};
   }

@@ -32,6 +32,7 @@ Runs are kept in $SLUICE_STATE, by default ~/.local/state/sluice.)");
     declare_resume();
     declare_forget();
     declare_dirty();
+    declare_replay();
   }
 
   ExitStatus run(int argc, char** argv) {
@@ -169,6 +170,15 @@ Runs are kept in $SLUICE_STATE, by default ~/.local/state/sluice.)");
         ->type_name("FILE");
   }
 
+  void declare_replay() {
+    auto& command = add("replay", "Write a run's dirty rows again, each at most once",
+                        "  sluice replay 20240501-020000-3fa85f6457 --report report.json",
+                        [this] { return replay_command(run_, force_, job_); });
+    command.add_option("RUN", run_, "The run's id")->required();
+    command.add_flag("--force", force_, "Even if a newer run of the job has changed the target");
+    add_report(command);
+  }
+
   void add_report(CLI::App& command) {
     command.add_option("--report", job_.report, "Write the report as JSON, however the run ends")
         ->type_name("FILE");
@@ -223,6 +233,7 @@ Runs are kept in $SLUICE_STATE, by default ~/.local/state/sluice.)");
   size_t limit_ = 20;
   bool dry_run_ = false;
   bool json_ = false;
+  bool force_ = false;
 };
 
 }  // namespace

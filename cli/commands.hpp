@@ -57,6 +57,7 @@ ExitStatus status_command(const std::string& run, bool as_json);
 ExitStatus cancel_command(const std::string& run);
 ExitStatus resume_command(const ResumeOptions& options, const JobOptions& output);
 ExitStatus forget_command(const std::string& run);
+ExitStatus replay_command(const std::string& run, bool force, const JobOptions& output);
 ExitStatus dirty_command(const std::string& run, DirtyFormat format, const std::string& output);
 
 }  // namespace sluice

@@ -174,6 +174,7 @@ Supervised supervise(Engine& engine, const std::shared_ptr<Store>& store, const 
   options.run = record.label.run;
   options.observer = recorder;
   options.journal = store->journal(record.label.run);
+  if (record.label.replay_of) options.replay = store->dirty_parts(*record.label.replay_of);
   const bool resumed = !options.journal.empty();
   if (resumed) refuse_if_superseded(record);
   const Run run = engine.start(std::move(job), std::move(options));

@@ -1,7 +1,6 @@
 """The command line, apart from what needs Kafka."""
 
 import contextlib
-import json
 import os
 import pty
 import re
@@ -22,23 +21,12 @@ from jobs import (
     stream_job,
 )
 from servers import HOST, PASSWORD
+from stored_runs import run_id, runs, status
 from support import PATIENCE, PROGRAM, make_job, wait_for
 
 COMMANDS = ["run", "check", "serve", "submit", "runs", "status", "cancel"]
+COMMANDS += ["resume", "forget", "dirty", "replay"]
 PROMISED_SECONDS = 2
-
-
-def runs(sluice, *arguments, **options):
-    listing = sluice.call("runs", "--json", *arguments, **options).expect(0).stdout
-    return [json.loads(line) for line in listing.splitlines()]
-
-
-def status(sluice, run):
-    return json.loads(sluice.call("status", run, "--json").expect(0).stdout)
-
-
-def run_id(process):
-    return wait_for(lambda: re.search(r"Run (\S+) started", process.output()), "the run's id")[1]
 
 
 def stop(sluice, process, how):
@@ -78,6 +66,15 @@ def test_version(sluice):
         (["run", "job.json", "--config", "missing.json"], "missing.json"),
         (["status", "nothing"], "holds no run nothing"),
         (["cancel", "nothing"], "holds no run nothing"),
+        (["resume"], "--last"),
+        (["resume", "nothing", "--last"], "--last"),
+        (["resume", "nothing"], "holds no run nothing"),
+        (["resume", "--last"], "no run is left"),
+        (["resume", "--last", "--repeat-step", "--skip-step"], "excludes"),
+        (["forget", "nothing"], "holds no run nothing"),
+        (["dirty", "nothing"], "holds no run nothing"),
+        (["dirty", "nothing", "--format", "xml"], "jsonl"),
+        (["replay", "nothing"], "holds no run nothing"),
         (["runs", "--limit", "0"], "--limit"),
         (["serve"], "--brokers"),
         (["serve", "--listen", "8470"], "HOST:PORT"),

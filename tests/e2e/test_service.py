@@ -21,7 +21,8 @@ from jobs import (
 )
 from servers import HOST, PASSWORD, USER
 from service_support import Service
-from support import PATIENCE, SqliteFile, wait_for
+from stored_runs import await_progress, status
+from support import PATIENCE, SqliteFile, make_job, wait_for
 
 QUEUED = 'sluice_runs{state="queued"}'
 REPEATED = 'sluice_submissions_total{verdict="repeated"}'
@@ -301,37 +302,108 @@ def test_topics_are_created_only_if_allowed(service):
     service.submit(stream_job(), "--wait", report=True).finish().expect(0, written=3)
 
 
-def test_sigterm_cancels_running_jobs_and_keeps_queued_ones(service, database):
-    gate = Gate(database)
+def paced(job):
+    job["job"]["setting"]["speed"]["record"] = 1000
+    return job
+
+
+def send_and_await_progress(service, job, run):
+    service.send(job, id=run)
+    wait_for(lambda: service.events(run=run), "the job to be queued")
+    await_progress(service.sluice, run)
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_a_job_cut_off_by_a_stop_runs_to_its_end_once(service, database, how):
     service.configure(maxConcurrentJobs=1)
     service.start()
-    service.send(gate.job(rows=5, step="postSql"), id="running")
+    send_and_await_progress(service, paced(append_job(database, 3000)), "cut")
     service.send(append_job(database), id="queued")
-    gate.await_jobs(1)
-    wait_for(lambda: service.events(run="queued"), "the second job to be queued")
-    service.stop()
-    assert {"status": "cancelled", "written": 5}.items() <= service.report("running").items()
-    assert service.committed_offset() == 2
-
-    service.start()
-    assert service.report("queued")["status"] == "succeeded"
-    assert logged_rows(database) == 6
-
-
-def test_a_crash_fails_the_running_job_and_loses_no_other(service, database):
-    service.configure(maxConcurrentJobs=1)
-    service.start()
-    service.send(endless_job(), id="cut")
-    service.send(append_job(database), id="queued")
-    service.await_metric(QUEUED, 1)
     wait_for(lambda: service.committed_offset() == 2, "the offsets to be committed")
-    service.await_metric("sluice_outbox_messages", 0)
-    service.process.kill()
+    service.process.send_signal(how)
     service.process.wait()
+    assert "queued to resume" in service.sluice.call("status", "cut").expect(0).stdout
+    committed = logged_rows(database)
+    assert 0 < committed < 3000
 
     service.launch()
-    assert "process ended" in service.report("cut")["error"]
-    assert service.report("queued")["status"] == "succeeded"
+    cut, queued = service.reports(2)
+    expected = {"run": "cut", "status": "succeeded", "written": 3000, "resumes": 1}
+    assert expected.items() <= cut.items()
+    assert (queued["run"], queued["status"]) == ("queued", "succeeded")
+    assert logged_rows(database) == 3001
+    written = service.metric('sluice_records_written_total{job_name="(unnamed)"}')
+    assert 0 < written <= 3001 - committed
+
+
+def test_a_run_that_keeps_crashing_the_service_fails(service, database):
+    gate = Gate(database)
+    reader = database.query_reader(f"SELECT GET_LOCK('{database.name}', 600)")
+    service.start()
+    service.send(make_job(reader, stream_job()["job"]["content"][0]["writer"]), id="fatal")
+    for _ in range(5):
+        gate.await_jobs(1)
+        service.await_metric("sluice_outbox_messages", 0)
+        service.process.kill()
+        gate.await_jobs(0)
+        service.launch()
+    assert "no further in 5 tries" in service.report("fatal")["error"]
+    gate.open()
+    service.sluice.call("resume", "fatal", report=True).expect(0, written=1)
+    service.await_metric("sluice_outbox_messages", 0)
+    assert service.report("fatal")["status"] == "failed"
+
+
+def test_a_run_resumes_once_the_store_takes_its_dirty_rows(service, database):
+    service.start()
+    with contextlib.closing(sqlite3.connect(service.sluice.state / "state.db")) as store:
+        store.execute(
+            "CREATE TRIGGER full BEFORE INSERT ON dirty_rows BEGIN SELECT RAISE(ABORT, 'full'); END"
+        )
+        service.send(copy_job(database, "t", clean=5, dirty=2, errorLimit={"record": 2}), id="a")
+        service.await_log("back in the queue")
+        store.execute("DROP TRIGGER full")
+    assert {"status": "succeeded", "written": 5, "dirty": 2}.items() <= service.report("a").items()
+
+
+def test_a_run_that_a_person_resumes_stays_within_its_roots(service, sqlite, tmp_path):
+    root = tmp_path / "files"
+    root.mkdir()
+    inside = SqliteFile(root / "inside.db")
+    inside.url = "jdbc:sqlite:inside.db"
+    service.configure(fileRoots=[str(root)])
+    service.start()
+    send_and_await_progress(service, paced(append_job(inside, 2000)), "a")
+    service.stop()
+
+    inside.path.rename(sqlite.path)
+    inside.path.symlink_to(sqlite.path)
+    assert "outside this service's file roots" in service.sluice.call("resume", "a").stderr
+    sqlite.path.replace(inside.path)
+    service.sluice.call("resume", "a", report=True).expect(0, written=2000)
+    assert logged_rows(inside) == 2000
+    service.launch()
+    assert service.report("a")["status"] == "succeeded"
+
+
+def test_a_run_that_waits_to_resume_can_be_cancelled(service):
+    service.start()
+    send_and_await_progress(service, endless_job(), "a")
+    service.stop()
+    written = status(service.sluice, "a")["written"]
+    service.sluice.call("cancel", "a").expect(0)
+    service.launch()
+    assert {"status": "cancelled", "written": written}.items() <= service.report("a").items()
+
+
+def test_an_id_outlives_its_run(service, database):
+    service.configure(retentionDays=1e-6)
+    service.start()
+    service.send(append_job(database), id="a")
+    service.report("a")
+    wait_for(lambda: service.sluice.call("status", "a").status == 2, "the run to be removed")
+    service.send(append_job(database), id="a")
+    service.await_metric(REPEATED, 1)
     assert logged_rows(database) == 1
 
 
@@ -481,6 +553,7 @@ def test_events_outlive_a_stop_while_the_broker_is_down(service, kafka, database
     gate.await_jobs(1)
     kafka.stop(signal.SIGKILL)
     try:
+        service.sluice.call("cancel", "stopped").expect(0)
         service.stop()
         service.launch()
         service.await_log("reaching Kafka failed")
