@@ -48,6 +48,7 @@ void conclude(SharedRun& run, const Context& context) {
   // An unpublished file does not outlive its process, so only now are its rows safe.
   if (run.rows_left && sink.limits().publishes_at_finish) close_transfer(run);
   if (const auto failure = attempt([&] { sink.clean_up(); })) {
+    if (failure->is_passing()) throw Error(*failure);
     context.warn("the run's progress rows are left in the target: " + failure->full());
   }
 }

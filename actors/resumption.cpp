@@ -156,7 +156,7 @@ void open_transfer(SharedRun& run) {
 void close_transfer(SharedRun& run) {
   const Counts& counts = run.copied;
   // A server that crashes before it has flushed its log, or fails over, forgets commits.
-  if (!run.job.sink->recovery().no_record && sum(run.job.sink->committed()) != counts) {
+  if (!run.job.sink->recovery().no_record && run.job.sink->committed_total() != counts) {
     throw Error(Fault::Disconnected, "the target has lost batches that it had committed");
   }
   run.journal.keep("copied", json{{"written", counts.written},

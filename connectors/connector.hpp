@@ -192,6 +192,8 @@ class Sink {
   /// For a target that records batches: ends the last attempt's right to write.
   virtual void take_over(bool /*heeds_newer_runs*/) {}
   virtual std::vector<Committed> committed() { return {}; }
+  /// The sum of `committed`.
+  virtual Counts committed_total() { return {}; }
   /// For a restartable target: lets the next `prepare` start from no rows.
   virtual void restart() {}
   /// Removes all that the run keeps in the target for resuming.

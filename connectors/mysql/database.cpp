@@ -141,9 +141,9 @@ class Database : public sql::Database {
     try {
       row_session().prepare(statement);
     } catch (const ServerError& error) {
+      if (error.is_passing()) throw;
       // The server looks at privileges before it looks for the table.
-      if (error.is_denial() || error.code() == ER_BAD_DB_ERROR) return error.text();
-      if (error.code() != ER_NO_SUCH_TABLE) throw;
+      if (error.code() != ER_NO_SUCH_TABLE) return error.text();
     }
     return std::nullopt;
   }

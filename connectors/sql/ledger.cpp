@@ -21,6 +21,11 @@ int64_t number(const std::optional<std::string>& text) {
   return parse_number<int64_t>(text.value_or("")).value_or(0);
 }
 
+Counts counts_from(const TextRow& row, size_t first) {
+  const auto at = [&](size_t offset) { return number(row[first + offset]); };
+  return {at(0), at(1), at(2), at(3), at(4), at(5)};
+}
+
 std::string text_literal(const std::string& text) { return quote(text, '\''); }
 
 }  // namespace
@@ -70,7 +75,10 @@ std::string Ledger::own(int64_t attempt) const {
 
 std::optional<std::string> Ledger::obstacle() const {
   const bool present = exists();
-  auto refusal = database_.refusal(present ? "SELECT version FROM " + table_ : definition());
+  auto refusal = present ? std::nullopt : database_.refusal(definition());
+  if (!refusal)
+    refusal =
+        database_.refusal("SELECT version FROM " + table_ + database_.ledger_dialect().share_lock);
   if (present && !refusal) steadily([&] { require_known_version(); });
   return refusal ? refusal : database_.refusal(own(0));
 }
@@ -141,13 +149,23 @@ std::vector<Committed> Ledger::committed() const {
            fmt::format("SELECT task, first_row, attempt, after_key, through_key, written, skipped, "
                        "filtered, dirty, adjusted, bytes FROM {} WHERE run = '{}' AND attempt > 0",
                        table_, run_.token))) {
-    const Counts counts{number(row[5]), number(row[6]), number(row[7]),
-                        number(row[8]), number(row[9]), number(row[10])};
+    const Counts counts = counts_from(row, 5);
     batches.push_back({{static_cast<size_t>(number(row[0])), number(row[1]), counts.read(),
                         number(row[2]), row[3].value_or(""), row[4].value_or("")},
                        counts});
   }
   return batches;
+}
+
+std::map<int64_t, Counts> Ledger::totals() const {
+  std::map<int64_t, Counts> totals;
+  for (const TextRow& row : database_.query(fmt::format(
+           "SELECT task, SUM(written), SUM(skipped), SUM(filtered), SUM(dirty), SUM(adjusted), "
+           "SUM(bytes) FROM {} WHERE run = '{}' AND attempt > 0 GROUP BY task",
+           table_, run_.token))) {
+    totals[number(row[0])] = counts_from(row, 1);
+  }
+  return totals;
 }
 
 void Ledger::erase_batches() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,6 +24,8 @@ class Ledger {
   /// record here, or `heeds_newer_runs` and the same job has started again since.
   void take_over(bool heeds_newer_runs) const;
   std::vector<Committed> committed() const;
+  /// By task.
+  std::map<int64_t, Counts> totals() const;
   void erase_batches() const;
   void erase_run() const;
 

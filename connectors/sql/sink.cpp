@@ -74,11 +74,7 @@ class SqlSink : public Sink {
     }
     if (staged_ || std::ranges::any_of(pre_sql_, may_define, &Script::sql))
       loads = plan(datasets, /*prepared=*/true);
-    if (!recovery().no_record) {
-      for_each_ledger([](const Ledger& ledger) { ledger.open(); });
-      for (Destination& destination : destinations_)
-        destination.ledger = &ledgers_.at(destination.database);
-    }
+    if (!recovery().no_record) open_ledgers();
     if (refused_progress_)
       context_.warn(*recovery().no_record +
                     ", so an interrupted run cannot go on where it stopped");
@@ -146,6 +142,14 @@ class SqlSink : public Sink {
     return batches;
   }
 
+  Counts committed_total() override {
+    std::map<int64_t, Counts> by_task;
+    for_each_ledger([&](const Ledger& ledger) { by_task.merge(ledger.totals()); });
+    Counts total;
+    for (const auto& [task, counts] : by_task) total += counts;
+    return total;
+  }
+
   void restart() override {
     for (const auto& connection : options_.connections) {
       connection_.use(*connection.database)
@@ -183,6 +187,19 @@ class SqlSink : public Sink {
     for (const auto& connection : options_.connections) {
       connection_.use(*connection.database);
       visit(ledgers_.at(connection.database.get()));
+    }
+  }
+
+  /// A server that only speaks the dialect may refuse what the checks let pass.
+  void open_ledgers() {
+    try {
+      for_each_ledger([](const Ledger& ledger) { ledger.open(); });
+      for (Destination& destination : destinations_)
+        destination.ledger = &ledgers_.at(destination.database);
+    } catch (const Error& error) {
+      if (error.is_passing() || error.fault() == Fault::Cancelled) throw;
+      recovery_->no_record = fmt::format("the progress table cannot be kept ({})", error.what());
+      refused_progress_ = true;
     }
   }
 
