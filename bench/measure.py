@@ -39,19 +39,22 @@ def median(costs: Sequence[Cost]) -> Cost:
     )
 
 
-def time_process(command: Sequence[str | Path], environment: Mapping[str, str] = {}, status: int = 0) -> Cost:
+def time_process(
+    command: Sequence[str | Path], environment: Mapping[str, str] = {}, status: int = 0
+) -> Cost:
     """Covers the whole process and its children. It must exit with `status`."""
     with tempfile.NamedTemporaryFile("r") as peak, tempfile.TemporaryFile() as output:
         started = time.perf_counter()
         # A direct child would inherit this process's peak memory; one of GNU time's does not.
         process = subprocess.Popen(
-            ["time", "--format=%M", f"--output={peak.name}", *command],
+            ["time", "--quiet", "--format=%M", f"--output={peak.name}", *command],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
             env={**os.environ, **environment},
         )
-        _, process.returncode, usage = os.wait4(process.pid, 0)
+        _, ending, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(ending)
         wall = time.perf_counter() - started
         if process.returncode != status:
             output.seek(0)

@@ -251,7 +251,10 @@ def test_changes_nothing_and_fills_in_variables(sluice, sqlite):
         INSERT INTO src VALUES (1), (2); INSERT INTO dst VALUES (1)"""
     )
     before = sqlite.path.read_bytes()
-    steps = {"preSql": ["DROP TABLE dst", "CREATE TABLE dst (n INT)"], "postSql": ["DELETE FROM src"]}
+    steps = {
+        "preSql": ["DROP TABLE dst", "CREATE TABLE dst (n INT)"],
+        "postSql": ["DELETE FROM src"],
+    }
     job = make_job(sqlite.reader("src", where="n = ${n}"), sqlite.writer("dst", **steps))
     expect_found(verify(sluice, job, "-p", "n=1"), 0, source=1, target=1)
     assert sqlite.path.read_bytes() == before
