@@ -68,15 +68,16 @@ bool mentions(Tokens tokens, std::string_view name) {
                              [&](auto token) { return equal_ignoring_case(unquote(token), name); });
 }
 
-/// Whether `statement` is a TRUNCATE, DELETE or DROP of all of `table`, and of nothing else.
-bool clears(Tokens statement, const TableName& table) {
-  if (statement.empty() || !is_any(statement[0], {"truncate", "delete", "drop"})) return false;
+/// The table that a TRUNCATE, DELETE or DROP names, if it takes all of it and of nothing else.
+std::optional<TableName> cleared_table(Tokens statement) {
+  if (statement.empty() || !is_any(statement[0], {"truncate", "delete", "drop"}))
+    return std::nullopt;
   Tokens name = statement.subspan(1);
   while (!name.empty() && is_any(name[0], {"table", "from", "if", "exists"}))
     name = name.subspan(1);
-  if (name.empty()) return false;
-  const TableName named = parse_table_name({name.front().begin(), name.back().end()});
-  return named.schema == table.schema && equal_ignoring_case(named.name, table.name);
+  const TableName table =
+      name.empty() ? TableName() : parse_table_name({name.front().begin(), name.back().end()});
+  return table.name.empty() ? std::nullopt : std::optional(table);
 }
 
 Effect statement_effect(Tokens statement, std::string_view name) {
@@ -195,12 +196,8 @@ Change classify_change(std::string_view script) {
 }
 
 std::optional<TableName> emptied_table(std::string_view script) {
-  const auto all = tokenize(script);
-  if (classify_change(script) != Change::Removal || all.size() < 2) return std::nullopt;
-  const Tokens name = Tokens(all).subspan(is_any(all[1], {"table", "from"}) ? 2 : 1);
-  const TableName table =
-      name.empty() ? TableName() : parse_table_name({name.front().begin(), name.back().end()});
-  return table.name.empty() ? std::nullopt : std::optional(table);
+  if (classify_change(script) != Change::Removal) return std::nullopt;
+  return cleared_table(tokenize(script));
 }
 
 bool has_order_by(std::string_view query) {
@@ -262,7 +259,10 @@ bool empties(std::string_view script, const TableName& table) {
     const bool may_fill = has_any(statement, {"call", "execute"}) ||
                           (mentions(statement, table.name) &&
                            has_any(statement, {"insert", "replace", "load", "select", "rename"}));
-    empty = clears(statement, table) || (empty && !may_fill);
+    const auto cleared = cleared_table(statement);
+    const bool clears = cleared && cleared->schema == table.schema &&
+                        equal_ignoring_case(cleared->name, table.name);
+    empty = clears || (empty && !may_fill);
   }
   return empty;
 }

@@ -342,3 +342,31 @@ def test_an_event_has_the_counts_and_no_data(sluice, kafka, database):
     ]
     assert "qzqzq" not in json.dumps(events)
     assert "qzqzq" in sluice.call("status", "a").stdout
+
+
+def test_a_staged_run_is_compared_after_its_swap(sluice, place):
+    place.execute(
+        """CREATE TABLE src (n INT); CREATE TABLE dst (n INT);
+        INSERT INTO src VALUES (1), (2); INSERT INTO dst VALUES (7)"""
+    )
+    job = table_job(place, setting={"verify": True}, staged=True)
+    expect_found(verify(sluice, job), DIFFERS, missing=2, extra=1)
+    expect_found(sluice.run(job), 0, target=2)
+    job = table_job(
+        place, setting={"verify": True}, staged=True, postSql=["INSERT INTO dst VALUES (7)"]
+    )
+    run = sluice.run(job)
+    expect_found(run, DIFFERS, extra=1)
+    place.execute("DELETE FROM dst WHERE n = 7")
+    expect_found(sluice.call("resume", run.report["run"], report=True), 0, target=2)
+
+
+def test_resuming_a_run_that_differed_only_compares_again(sluice, database):
+    job = copy_job(database, "words", clean=3, dirty=1, verify=True, errorLimit={"record": 1})
+    writer = job["job"]["content"][0]["writer"]["parameter"]
+    writer |= {"preSql": ["TRUNCATE @table"], "postSql": ["DELETE FROM @table WHERE id = 2"]}
+    expect_found(sluice.run(job), DIFFERS, missing=2)
+    expect_found(sluice.call("resume", "--last", report=True), DIFFERS, missing=2)
+    database.execute("INSERT INTO words_copy VALUES (2, 'fits')")
+    result = sluice.call("resume", "--last", report=True)
+    expect_found(result.expect(written=3, dirty=1), 0, missing=1)
