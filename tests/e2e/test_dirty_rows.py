@@ -201,6 +201,15 @@ def test_replay_waits_while_the_source_has_other_columns(sluice, database):
     replay(sluice, run).expect(0, written=2)
 
 
+def test_a_replay_does_not_replace_a_file(sluice, database, tmp_path):
+    database.execute("CREATE TABLE src (v VARBINARY(9)); INSERT INTO src VALUES ('a'), (x'ff')")
+    writer = {"name": "streamwriter", "parameter": {"path": str(tmp_path), "fileName": "rows"}}
+    job = make_job(database.reader("src"), writer, **ANY_NUMBER)
+    run = sluice.run(job).expect(0, written=1, dirty=1).report["run"]
+    assert "would replace the file" in replay(sluice, run).expect(2).stderr
+    assert (tmp_path / "rows").read_text() == "a\n"
+
+
 def test_a_run_without_dirty_rows_lists_none(sluice):
     run = sluice.run(stream_job()).expect(0).report["run"]
     assert sluice.call("dirty", run).expect(0).output == ""

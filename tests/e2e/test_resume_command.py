@@ -9,7 +9,7 @@ import sqlite3
 import pytest
 from jobs import Gate, append_job, copy_job, endless_job, stream_job
 from stored_runs import await_progress, dirty_rows, kill_midway, run_id, runs, status
-from support import SqliteFile, make_job, wait_for
+from support import make_job, wait_for
 
 ROWS = 1000
 PACED = {"channel": 1, "record": ROWS}
@@ -25,14 +25,16 @@ def logged_rows(database):
     return database.value("SELECT COUNT(*) FROM log")
 
 
-def test_a_run_resumes_with_its_variables_folder_and_zone(sluice, tmp_path):
-    data = SqliteFile(tmp_path / "data.db")
-    data.url = "jdbc:sqlite:data.db"
-    data.execute("CREATE TABLE log (at TEXT)")
-    column = {"type": "date", "value": "2024-05-01 12:00:00"}
-    parameter = {"sliceRecordCount": "${rows}", "column": [column]}
-    reader = {"name": "streamreader", "parameter": parameter}
-    job = sluice.job_file(make_job(reader, data.writer("log"), speed=PACED))
+def test_a_run_resumes_with_its_variables_folder_and_zone(sluice, sqlite, database, tmp_path):
+    sqlite.url = f"jdbc:sqlite:{sqlite.path.name}"
+    sqlite.execute(
+        f"""CREATE TABLE src (id INTEGER PRIMARY KEY, epoch INTEGER);
+        WITH ids (id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM ids LIMIT {2 * ROWS})
+        INSERT INTO src SELECT id, 0 FROM ids"""
+    )
+    database.execute("CREATE TABLE log (id INT, at DATETIME)")
+    reader = sqlite.reader("src", where="id <= ${rows}")
+    job = sluice.job_file(make_job(reader, database.writer("log"), speed=PACED))
     (tmp_path / "site.json").write_text('{"timeZone": "America/New_York"}')
     process = sluice.start_job(job, "-p", f"rows={ROWS}", "--config", "site.json")
     killed = kill_midway(sluice, process)
@@ -44,7 +46,8 @@ def test_a_run_resumes_with_its_variables_folder_and_zone(sluice, tmp_path):
     result.expect(0, run=killed["run"], written=ROWS, resumes=1)
     assert "new snapshot" in result.stderr
     assert result.report["seconds"] > killed["seconds"] > 0
-    assert data.rows("SELECT COUNT(*), COUNT(DISTINCT at) FROM log") == [(ROWS, 1)]
+    written = database.lines("SELECT at, COUNT(*) FROM log GROUP BY at")
+    assert written == [f"1969-12-31 19:00:00|{ROWS}"]
     assert "already succeeded" in sluice.call("resume", "--last").expect(2).stderr
 
 
