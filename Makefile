@@ -6,7 +6,7 @@ SLUICE := build/release/sluice
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 
-.PHONY: build run test test-release test-asan test-tsan fuzz lint format bench demo
+.PHONY: build run test test-release test-asan test-tsan crash-test fuzz lint format bench demo
 .PHONY: setup-build setup-test setup-lint
 
 build: setup-build build/release/build.ninja
@@ -22,6 +22,9 @@ test: test-release
 test-release test-asan test-tsan: test-%: setup-test build/%/build.ninja
 	cmake --build --preset $*
 	ctest --preset $* --parallel 2 $(ARGS)
+
+crash-test: setup-test build
+	KILLS=$(or $(KILLS),500) SEED=$(or $(SEED),1) $(PYTHON) -m pytest --capture=no tests/e2e/test_crashes.py
 
 fuzz: setup-lint
 	cmake --preset fuzz --log-level=WARNING -DSLUICE_FUZZ_SECONDS=$(or $(FUZZ_SECONDS),20)

@@ -5,8 +5,9 @@ import contextlib
 import pytest
 import servers
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "interruptions", "crash_faults", "crash_trial")
 
+from proxy import Proxy  # noqa: E402
 from support import EACH_SERVER, Database, Sluice, SqliteFile, add_numbers  # noqa: E402
 
 # No test cuts the power, so none needs to wait for the disk.
@@ -27,6 +28,18 @@ def mysql_no_infile():
 
 @pytest.fixture(scope="session")
 def mariadb():
+    with servers.MariaDb(options=NO_SYNC) as server:
+        yield add_numbers(server)
+
+
+@pytest.fixture(scope="session")
+def mysql_to_crash():
+    with servers.MySql(options=NO_SYNC) as server:
+        yield add_numbers(server)
+
+
+@pytest.fixture(scope="session")
+def mariadb_to_crash():
     with servers.MariaDb(options=NO_SYNC) as server:
         yield add_numbers(server)
 
@@ -66,6 +79,19 @@ def database(mysql, new_database):
 def each_database(request, new_database):
     """An empty database on each kind of server in turn, which covers both write paths."""
     return new_database(request.getfixturevalue(request.param))
+
+
+@pytest.fixture
+def proxy(database):
+    """A proxy in front of `database`."""
+    with Proxy(database) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def each_proxy(each_database):
+    with Proxy(each_database) as proxy:
+        yield proxy
 
 
 @pytest.fixture

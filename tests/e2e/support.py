@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import select
+import signal
 import sqlite3
 import subprocess
 import time
@@ -127,14 +128,14 @@ class Sluice:
         path.write_bytes(text.encode() if isinstance(text, str) else text)
         return path
 
-    def start(self, *arguments, env=None, report=False):
+    def start(self, *arguments, env=None, report=False, **options):
         """Starts `sluice ARGUMENTS`. With `report`, its result holds the parsed `--report`."""
         stem = self.folder / f"call{next(self._numbers)}"
         report_path = stem.with_suffix(".report") if report else None
         command = [PROGRAM, *map(str, arguments), *(["--report", report_path] if report else [])]
         environment = self.environment | (env or {})
         self._processes.append(
-            Process(command, stem, report_path, env=environment, cwd=self.folder)
+            Process(command, stem, report_path, env=environment, cwd=self.folder, **options)
         )
         return self._processes[-1]
 
@@ -146,6 +147,12 @@ class Sluice:
 
     def run(self, job, *arguments, **options):
         return self.start_job(job, *arguments, **options).finish()
+
+    def start_resume(self, *arguments, **options):
+        return self.start("resume", "--last", *arguments, report=True, **options)
+
+    def resume(self, *arguments, **options):
+        return self.start_resume(*arguments, **options).finish()
 
     def close(self):
         for process in self._processes:
@@ -210,8 +217,22 @@ class Database(Tables):
         self.name = f"db_{uuid.uuid4().hex[:12]}"
         self.url = server.jdbc_url(self.name)
         self.login = {"username": USER, "password": PASSWORD}
-        self._connection = server.connect(client_flag=CLIENT.MULTI_STATEMENTS)
-        self.execute(f"CREATE DATABASE {self.name} CHARACTER SET utf8mb4; USE {self.name}")
+        self._connect()
+
+    def _connect(self):
+        self._connection = self.server.connect(client_flag=CLIENT.MULTI_STATEMENTS)
+        self.execute(
+            f"CREATE DATABASE IF NOT EXISTS {self.name} CHARACTER SET utf8mb4; USE {self.name}"
+        )
+
+    def crash_server(self):
+        """Kills the server, and returns once it has recovered."""
+        self._connection.close()
+        self.server.restart(signal.SIGKILL)
+        self._connect()
+
+    def tables(self):
+        return sorted(name for (name,) in self.rows("SHOW TABLES"))
 
     def execute(self, script):
         """Runs statements separated by semicolons."""
@@ -273,3 +294,6 @@ class SqliteFile(Tables):
     def rows(self, query):
         with contextlib.closing(sqlite3.connect(self.path)) as connection:
             return connection.execute(query).fetchall()
+
+    def tables(self):
+        return sorted(self.lines("SELECT name FROM sqlite_master WHERE type = 'table'"))
