@@ -38,7 +38,8 @@ class LoadedJob {
   /// Whether the job sets `job.setting.dryRun`.
   bool dry_run() const;
   const std::vector<std::string>& warnings() const;
-  /// The same for jobs with the same content once variables are filled in, passwords aside.
+  /// The same for jobs with the same reader and writer once variables are filled in, passwords
+  /// aside.
   const std::string& fingerprint() const;
 
   struct Parts;

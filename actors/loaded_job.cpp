@@ -24,7 +24,8 @@ LoadedJob::Parts load(const std::string& text, const std::string& origin,
   parts.warnings = job.root.warnings();
   parts.secrets = job.root.secrets();
   // A target keeps this, so it must not let anyone test a guess at a password.
-  parts.fingerprint = sha256_hex(job.root.child("job").spell_without_secrets());
+  parts.fingerprint =
+      sha256_hex(job.reader.spell_without_secrets() + job.writer.spell_without_secrets());
   parts.reload = [=] { return load(text, origin, variables, site); };
   return parts;
 }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <chrono>
 #include <nlohmann/json.hpp>
 #include <tuple>
 
@@ -19,6 +20,13 @@ constexpr int journal_version = 1;
 json read_entry(const Journal& journal, std::string_view key) {
   const std::string entry = journal.find(key);
   return entry.empty() ? json() : json::parse(entry);
+}
+
+/// Rows pair with columns by position, so a run cannot go on once these have moved.
+std::string shape_of(const Dataset& dataset) {
+  std::string names;
+  for (const Column& column : dataset.columns) names += lower(column.name) + '\n';
+  return sha256_hex(names).substr(0, 16);
 }
 
 Counts sum(const std::vector<Committed>& batches) {
@@ -92,7 +100,11 @@ bool staged_its_rows(const JournalEntries& journal) { return journal.contains("s
 
 RunIdentity next_identity(const Journal& journal, const std::string& fingerprint) {
   const json last = read_entry(journal, "run");
-  if (last.is_null()) return {random_hex(16), fingerprint, 1};
+  if (last.is_null()) {
+    const auto now =
+        std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
+    return {fmt::format("{:012X}{}", now, random_hex(10)), fingerprint, 1};
+  }
   if (last.at("version") > journal_version)
     throw Error(Fault::Invalid, "a newer Sluice began this run; upgrade to resume it");
   return {last.at("token"), fingerprint, last.at("attempt").get<int64_t>() + 1};
@@ -121,7 +133,10 @@ void begin_attempt(SharedRun& run, const Context& context) {
   run.plan.done = join_spans(batches, run.plan.tasks.size());
   run.carried = sum(batches);
   run.options.observer->keep_only_dirty(batches);
-  if (const auto obstacle = find_gap_obstacle(run.plan, !batches.empty())) {
+  auto obstacle = find_gap_obstacle(run.plan, !batches.empty());
+  if (run.carried->written > 0 && run.job.sink->is_empty())
+    obstacle = "the target has been emptied meanwhile";
+  if (obstacle) {
     restart(run, context, *obstacle, plural(run.carried->written, "row") + " had been committed");
   }
   run.budget.carry(run.carried->dirty);
@@ -131,6 +146,9 @@ bool thaw_tasks(SharedRun& run) {
   const json tasks = read_entry(run.journal, "tasks");
   run.plan.tasks.clear();
   for (const json& task : tasks) {
+    const Dataset& dataset = run.plan.datasets.at(task.at("dataset"));
+    if (task.at("shape") != shape_of(dataset))
+      throw Error(Fault::Failed, "cannot resume: the columns of " + dataset.name + " have changed");
     const json& rows = task.at("rows");
     run.plan.tasks.push_back({task.at("dataset"), task.at("label"), task.at("selector"),
                               rows.is_null() ? std::nullopt : std::optional(rows.get<int64_t>()),
@@ -143,6 +161,7 @@ void open_transfer(SharedRun& run) {
   json tasks = json::array();
   for (const Task& task : run.plan.tasks) {
     tasks.push_back({{"dataset", task.dataset},
+                     {"shape", shape_of(run.plan.datasets[task.dataset])},
                      {"label", task.label},
                      {"selector", task.selector},
                      {"rows", task.expected_rows ? json(*task.expected_rows) : json()},

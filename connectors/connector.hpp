@@ -194,6 +194,8 @@ class Sink {
   virtual std::vector<Committed> committed() { return {}; }
   /// The sum of `committed`.
   virtual Counts committed_total() { return {}; }
+  /// Whether the target is known to hold no rows.
+  virtual bool is_empty() { return false; }
   /// For a restartable target: lets the next `prepare` start from no rows.
   virtual void restart() {}
   /// Removes all that the run keeps in the target for resuming.

@@ -6,6 +6,19 @@
 
 namespace sluice {
 
+Journal::Journal(JournalEntries entries, Store store, OpenStep open_step)
+    : entries_(std::move(entries)), store_(std::move(store)) {
+  for (const auto& [key, value] : entries_) {
+    if (value == "started") choices_[key] = open_step;
+  }
+}
+
+void Journal::until_finished(const std::string& key, const std::function<void()>& step) {
+  if (has_finished(key)) return;
+  step();
+  keep(key, "finished");
+}
+
 std::string Journal::find(std::string_view key) const {
   const auto entry = entries_.find(key);
   return entry == entries_.end() ? "" : entry->second;
@@ -21,9 +34,8 @@ bool Journal::has_finished(std::string_view key) const { return find(key) == "fi
 
 void Journal::once(const std::string& key, bool repeatable, const std::function<void()>& step) {
   if (has_finished(key)) return;
-  // A person's word is for the step that they were asked about, and no later one.
   const bool open = find(key) == "started";
-  const OpenStep choice = open ? std::exchange(open_step_, OpenStep::Ask) : OpenStep::Repeat;
+  const OpenStep choice = open ? std::exchange(choices_[key], OpenStep::Ask) : OpenStep::Repeat;
   if (choice == OpenStep::Ask && !repeatable) {
     throw Error(Fault::Failed,
                 "this statement was started, and may or may not have taken effect. Look at the "

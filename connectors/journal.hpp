@@ -19,8 +19,8 @@ class Journal {
   using Store = std::function<void(const std::string& key, const std::string& value)>;
 
   Journal() = default;
-  Journal(JournalEntries entries, Store store, OpenStep open_step)
-      : entries_(std::move(entries)), store_(std::move(store)), open_step_(open_step) {}
+  /// `open_step` is about the statement that `entries` show as started, and no later one.
+  Journal(JournalEntries entries, Store store, OpenStep open_step);
 
   /// Empty if there is no such entry.
   std::string find(std::string_view key) const;
@@ -29,6 +29,8 @@ class Journal {
   /// Performs `step` unless it has finished before. If it was left started, it is done again only
   /// when it is `repeatable` or a person has said so, and otherwise this throws `Error`.
   void once(const std::string& key, bool repeatable, const std::function<void()>& step);
+  /// For Sluice's own steps, which are safe to repeat and never to be skipped.
+  void until_finished(const std::string& key, const std::function<void()>& step);
   bool has_finished(std::string_view key) const;
   /// Makes `once` perform the step again.
   void rearm(const std::string& key) { keep(key, ""); }
@@ -36,12 +38,12 @@ class Journal {
  private:
   JournalEntries entries_;
   Store store_;
-  OpenStep open_step_ = OpenStep::Ask;
+  std::map<std::string, OpenStep> choices_;
 };
 
 /// How a target knows a run.
 struct RunIdentity {
-  std::string token;  ///< Hex digits, unique among all runs anywhere.
+  std::string token;  ///< Hex digits that sort by age, unique among all runs anywhere.
   std::string job;    ///< The job's fingerprint.
   int64_t attempt = 1;
 };

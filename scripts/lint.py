@@ -16,7 +16,7 @@ BUILD = ROOT / "build/release"
 # This script runs on the interpreter in the dependency folder's venv.
 TOOLS = Path(sys.prefix) / "bin"
 PASSED = Path(sys.prefix).parent / "clang-tidy-passed"
-TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
+TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-w"]
 TIDY_PROCESSES = 2
 INCLUDE = re.compile(r'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
 

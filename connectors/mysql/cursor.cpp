@@ -176,7 +176,11 @@ class Cursor : public sql::Cursor {
     if (mysql_stmt_execute(statement_.get()) != 0) session_->fail(statement_);
 
     const auto fields = fields_of(statement_);
-    if (fields.size() != columns.size() + extras + instants)
+    const auto is_planned = [](const MYSQL_FIELD& field, const Column& column) {
+      return field.org_name_length == 0 || column.name == field.name;
+    };
+    if (fields.size() != columns.size() + extras + instants ||
+        !std::ranges::equal(fields.first(columns.size()), columns, is_planned))
       throw Error(Fault::Failed, "the source's columns changed after the job was planned");
     slots_ = std::vector<Slot>(fields.size());
     binds_.clear();

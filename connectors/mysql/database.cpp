@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <mysqld_error.h>
 
+#include <algorithm>
 #include <map>
 
 #include "config/job.hpp"
@@ -104,6 +105,13 @@ class Database : public sql::Database {
 
   std::string random_fraction() const override { return "RAND()"; }
 
+  bool needs_sort(const std::string& sql) override {
+    return std::ranges::any_of(
+        query("EXPLAIN FORMAT=TRADITIONAL " + sql), [](const sql::TextRow& row) {
+          return row.back().value_or("").find("filesort") != std::string::npos;
+        });
+  }
+
   std::vector<std::string> shard_queries(const std::string& table,
                                          const std::string& sql) override {
     if (flavour_ != Flavour::Drds || sql::parse_table_name(table).name.empty()) return {};
@@ -126,6 +134,8 @@ class Database : public sql::Database {
   std::unique_ptr<sql::Loader> loader(const std::string& session) const override {
     return make_loader(endpoint_, context().stop, proxied_, session);
   }
+
+  void claim_session(const std::string& name) override { claim_name(job_session(), name); }
 
   void end_sessions(const std::string& prefix) override {
     std::vector<std::string> names;
@@ -162,7 +172,10 @@ class Database : public sql::Database {
     for (const auto& [live, stage, retired] : swaps)
       renames.push_back(
           fmt::format("{0} TO {1}, {2} TO {0}", quoted(live), quoted(retired), quoted(stage)));
+    // New readers queue behind a rename that waits, so it gives way and is tried again.
+    query("SET lock_wait_timeout = 10");
     query("RENAME TABLE " + join(renames, ", "));
+    query("SET lock_wait_timeout = DEFAULT");
   }
 
  private:

@@ -1,7 +1,5 @@
 #include "connectors/mysql/loader.hpp"
 
-#include <fmt/format.h>
-
 #include <utility>
 
 #include "connectors/mysql/bulk_writer.hpp"
@@ -21,7 +19,8 @@ class Loader : public sql::Loader {
       session_.query(drds_transaction_policy);
       return;
     }
-    take_name(name);
+    // The session of a lost connection may live on, and hold its batch's locks.
+    claim_name(session_, name);
     const Watchdog watchdog(session_, session_.socket());
     if (mysql_set_server_option(session_.handle(), MYSQL_OPTION_MULTI_STATEMENTS_ON) != 0)
       session_.fail();
@@ -69,17 +68,6 @@ class Loader : public sql::Loader {
   }
 
  private:
-  /// The session of a lost connection may live on, and hold its batch's locks.
-  void take_name(const std::string& name) {
-    try {
-      end_named_sessions(session_, {name});
-      session_.query(fmt::format("DO GET_LOCK('{}', 30)", name));
-    } catch (const ServerError& error) {
-      // Some clusters have no named locks. The old session's locks then last until it times out.
-      if (error.is_passing()) throw;
-    }
-  }
-
   void end_transaction(std::string_view how) {
     const Watchdog watchdog(session_, session_.socket());
     session_.run(how);

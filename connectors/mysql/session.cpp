@@ -94,10 +94,20 @@ void end_named_sessions(Session& session, const std::vector<std::string>& names)
       session.query(fmt::format("SELECT IS_USED_LOCK('{}')", join(names, "'), IS_USED_LOCK('")));
   for (const auto& holder : holders.at(0)) {
     try {
-      if (holder) session.query("KILL " + *holder);
+      if (holder && holder != session.id()) session.query("KILL " + *holder);
     } catch (const ServerError& error) {
       if (error.code() != ER_NO_SUCH_THREAD) throw;
     }
+  }
+}
+
+void claim_name(Session& session, const std::string& name) {
+  try {
+    end_named_sessions(session, {name});
+    session.query(fmt::format("DO GET_LOCK('{}', 30)", name));
+  } catch (const ServerError& error) {
+    // Some clusters have no named locks. The old session then lasts until it times out.
+    if (error.is_passing()) throw;
   }
 }
 

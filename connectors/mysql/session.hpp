@@ -66,6 +66,9 @@ class Interruption {
 /// the server gives it to someone else.
 void end_named_sessions(Session& session, const std::vector<std::string>& names);
 
+/// Takes the named lock, after ending any other session that holds it.
+void claim_name(Session& session, const std::string& name);
+
 /// `text` as a string literal that means the same under every `sql_mode`.
 std::string literal(std::string_view text);
 

@@ -87,6 +87,7 @@ void compose_statement(const sql::WriteRequest& request, const PlanningAids& aid
                        WritePlan& plan) {
   std::vector<std::string> names;
   std::vector<std::string> updates;
+  updates.reserve(request.routes.size());
   for (const auto& route : request.routes)
     updates.push_back(fmt::format("{0} = VALUES({0})", names.emplace_back(name_of(route))));
   plan.head = fmt::format("{} INTO {} ({}) VALUES ",

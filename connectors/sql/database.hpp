@@ -137,6 +137,8 @@ class Database {
                                                      const ColumnType& type) const = 0;
   /// SQL for a random number from 0 up to 1.
   virtual std::string random_fraction() const = 0;
+  /// Whether the server would sort the rows of `query`, having no index in their order.
+  virtual bool needs_sort(const std::string& /*query*/) { return false; }
   /// If `table` is sharded behind a proxy, one query for each shard in place of `query`.
   virtual std::vector<std::string> shard_queries(const std::string& /*table*/,
                                                  const std::string& /*query*/) {
@@ -150,6 +152,8 @@ class Database {
   virtual std::unique_ptr<WritePlan> plan_write(const WriteRequest& request) = 0;
   /// It first ends any other connection called `session`.
   virtual std::unique_ptr<Loader> loader(const std::string& session) const = 0;
+  /// Calls the connection for `execute` by `name`, after ending any other that is called so.
+  virtual void claim_session(const std::string& /*name*/) {}
   /// Ends the connections that are called `prefix` and a number.
   virtual void end_sessions(const std::string& /*prefix*/) {}
   virtual LedgerDialect ledger_dialect() const = 0;

@@ -53,7 +53,11 @@ std::optional<KeyOrder> KeyOrder::find(const Database& database, const Table& ta
       const std::string& sql =
           order.columns_.emplace_back(table.quoted + '.' + database.quote_name(name));
       order.is_text_.push_back(table.find(name)->column.type.kind == Kind::Text);
-      order.items_.push_back(order.is_text_.back() ? "CONVERT(" + sql + " USING utf8mb4)" : sql);
+      // Naming the collation makes a run that began under another one refuse to resume.
+      const std::string& collation = table.find(name)->column.type.collation;
+      order.items_.push_back(order.is_text_.back()
+                                 ? fmt::format("CONVERT({} USING utf8mb4) /* {} */", sql, collation)
+                                 : sql);
     }
     return order;
   }

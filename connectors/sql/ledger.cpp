@@ -54,7 +54,8 @@ std::string Ledger::definition() const {
   return fmt::format(
       "CREATE TABLE IF NOT EXISTS {} (run VARCHAR(32) NOT NULL, attempt INT NOT NULL, task INT NOT "
       "NULL, first_row BIGINT NOT NULL, "
-      "version INT NOT NULL, recorded_at BIGINT NOT NULL, job VARCHAR(64), owner INT, after_key "
+      "version INT NOT NULL, recorded_at BIGINT NOT NULL, job VARCHAR(64), target VARCHAR(8), "
+      "owner INT, after_key "
       "TEXT, through_key TEXT, "
       "written BIGINT, skipped BIGINT, filtered BIGINT, dirty BIGINT, adjusted BIGINT, bytes "
       "BIGINT, "
@@ -67,10 +68,11 @@ std::string Ledger::owner_row() const {
                      run_.token, owner_task);
 }
 
-std::string Ledger::own(int64_t attempt) const {
-  return fmt::format("REPLACE INTO {} ({}, job, owner) VALUES ('{}', 0, {}, 0, {}, {}, '{}', {})",
-                     table_, key_columns, run_.token, owner_task, version, std::time(nullptr),
-                     run_.job, attempt);
+std::string Ledger::own(const std::string& target) const {
+  return fmt::format(
+      "REPLACE INTO {} ({}, job, target, owner) VALUES ('{}', 0, {}, 0, {}, {}, '{}', {}, {})",
+      table_, key_columns, run_.token, owner_task, version, std::time(nullptr), run_.job,
+      text_literal(target), run_.attempt);
 }
 
 std::optional<std::string> Ledger::obstacle() const {
@@ -80,7 +82,7 @@ std::optional<std::string> Ledger::obstacle() const {
     refusal =
         database_.refusal("SELECT version FROM " + table_ + database_.ledger_dialect().share_lock);
   if (present && !refusal) steadily([&] { require_known_version(); });
-  return refusal ? refusal : database_.refusal(own(0));
+  return refusal ? refusal : database_.refusal(own(""));
 }
 
 void Ledger::require_known_version() const {
@@ -95,22 +97,27 @@ void Ledger::require_known_version() const {
           table_, database_.address(), found, version));
 }
 
-void Ledger::open() const {
+void Ledger::open(const Target& target) const {
+  const std::string digest = checksum(target.names);
   steadily([&] {
     if (!exists()) database_.query(definition());
-    if (database_.query("SELECT 1 FROM " + owner_row()).empty()) outdate_other_runs();
-    database_.query(own(run_.attempt));
+    const TextRows owner = database_.query("SELECT owner FROM " + owner_row());
+    if (owner.empty()) outdate_other_runs(target, digest);
+    if (!owner.empty() && number(owner[0][0]) > run_.attempt)
+      throw Error(Fault::Failed, "another process has taken the run over");
+    database_.query(own(digest));
   });
 }
 
-/// Marks, and does not fence, earlier runs of the job: one may be running beside this one.
-void Ledger::outdate_other_runs() const {
-  for (const TextRow& row : database_.query(
-           fmt::format("SELECT run, MAX(job), MAX(recorded_at) FROM {} GROUP BY run", table_))) {
+/// Marks, and does not fence, earlier runs of the job, or on a table that this run replaces:
+/// one may be running beside this one.
+void Ledger::outdate_other_runs(const Target& target, const std::string& digest) const {
+  for (const TextRow& row : database_.query(fmt::format(
+           "SELECT run, MAX(job), MAX(recorded_at), MAX(target) FROM {} GROUP BY run", table_))) {
     if (row[0]->find_first_not_of("0123456789abcdefABCDEF") != std::string::npos) continue;
     if (number(row[2]) < std::time(nullptr) - abandoned_after_seconds) {
       database_.query(fmt::format("DELETE FROM {} WHERE run = '{}'", table_, *row[0]));
-    } else if (row[1] == run_.job) {
+    } else if (row[1] == run_.job || (target.replaced && row[3] == digest)) {
       // Selecting the owner's row adds nothing for a run that has just finished.
       database_.query(
           fmt::format("REPLACE INTO {0} ({1}) SELECT run, 0, {2}, 0, version, recorded_at FROM {0} "
@@ -122,15 +129,18 @@ void Ledger::outdate_other_runs() const {
 
 void Ledger::take_over(bool heeds_newer_runs) const {
   std::optional<int64_t> owner;
+  std::string target;
   for (const TextRow& row :
-       exists()
-           ? database_.query(fmt::format(
-                 "SELECT task, owner FROM {} WHERE run = '{}' AND attempt = 0", table_, run_.token))
-           : TextRows()) {
-    if (number(row[0]) == owner_task) owner = number(row[1]);
+       exists() ? database_.query(fmt::format(
+                      "SELECT task, owner, target FROM {} WHERE run = '{}' AND attempt = 0", table_,
+                      run_.token))
+                : TextRows()) {
+    if (number(row[0]) == owner_task) {
+      owner = number(row[1]);
+      target = row[2].value_or("");
+    }
     if (number(row[0]) == outdated_task && heeds_newer_runs) {
-      throw Error(Fault::Failed,
-                  "cannot resume: a newer run of the same job has started on this target");
+      throw Error(Fault::Failed, "cannot resume: a newer run has started on this target");
     }
   }
   if (!owner)
@@ -140,7 +150,7 @@ void Ledger::take_over(bool heeds_newer_runs) const {
     throw Error(Fault::Failed, "cannot resume: another process has taken the run over");
   database_.end_sessions(session_prefix(run_.token, *owner));
   // This waits for every transaction that has seen the last owner.
-  database_.query(own(run_.attempt));
+  database_.query(own(target));
 }
 
 std::vector<Committed> Ledger::committed() const {

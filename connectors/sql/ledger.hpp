@@ -18,8 +18,12 @@ class Ledger {
 
   /// Why this account cannot keep progress here, if it cannot. Changes nothing.
   std::optional<std::string> obstacle() const;
+  struct Target {
+    std::string names;
+    bool replaced = false;  ///< The run leaves none of the rows from before it.
+  };
   /// Makes this attempt the run's owner, creating the table if need be.
-  void open() const;
+  void open(const Target& target) const;
   /// Ends the last owner's sessions and its right to commit. Throws `Error` if the run has lost its
   /// record here, or `heeds_newer_runs` and the same job has started again since.
   void take_over(bool heeds_newer_runs) const;
@@ -42,8 +46,8 @@ class Ledger {
   void require_known_version() const;
   std::string definition() const;
   std::string owner_row() const;
-  std::string own(int64_t attempt) const;
-  void outdate_other_runs() const;
+  std::string own(const std::string& target) const;
+  void outdate_other_runs(const Target& target, const std::string& digest) const;
 
   Database& database_;
   TableName name_;

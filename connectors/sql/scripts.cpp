@@ -27,12 +27,14 @@ std::vector<Script> expand_scripts(const std::vector<std::string>& entries, std:
 }
 
 void run_scripts(const std::vector<Script>& scripts, bool before_rows, OneConnection& connection,
-                 Journal& journal) {
+                 const Context& context) {
+  Journal& journal = *context.journal;
   for (const Script& script : scripts) {
     if (journal.has_finished(script.step)) continue;
     within(script.place, [&] {
-      // A failure to connect must not leave the statement in doubt.
-      connection.use(*script.database).query("SELECT 1");
+      // A killed process's statement runs on. Ending it settles what a person will find, and
+      // connecting first keeps a failure to connect from leaving this one in doubt.
+      connection.use(*script.database).claim_session("sluice:" + context.run->token);
       const Change change = classify_change(script.sql);
       try {
         journal.once(script.step, before_rows && change == Change::Removal,
@@ -45,6 +47,8 @@ void run_scripts(const std::vector<Script>& scripts, bool before_rows, OneConnec
       }
     });
   }
+  // What the job set on the session, such as autocommit or the schema, must not bind Sluice.
+  if (!scripts.empty()) connection.release();
 }
 
 Effect pending_effect(const std::vector<Script>& scripts, const Output& output,

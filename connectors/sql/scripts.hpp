@@ -30,7 +30,7 @@ std::vector<Script> expand_scripts(const std::vector<std::string>& entries, std:
 
 /// Runs those that the journal does not show as finished. `before_rows` tells `preSql`.
 void run_scripts(const std::vector<Script>& scripts, bool before_rows, OneConnection& connection,
-                 Journal& journal);
+                 const Context& context);
 
 /// What the scripts that have yet to run may do to the table's definition.
 Effect pending_effect(const std::vector<Script>& scripts, const Output& output,

@@ -65,7 +65,7 @@ class SqlSink : public Sink {
   }
 
   void prepare(const std::vector<Dataset>& datasets, std::vector<Load>& loads) override {
-    run_scripts(pre_sql_, /*before_rows=*/true, connection_, *context_.journal);
+    run_scripts(pre_sql_, /*before_rows=*/true, connection_, context_);
     for (size_t index = 0; staged_ && index < outputs_.size(); ++index) {
       within(options_.place + ".staged", [&] {
         create_stage(connection_.use(*outputs_[index].database), swap_of(outputs_[index]),
@@ -100,7 +100,7 @@ class SqlSink : public Sink {
                 fmt::format("swap/{}", index));
       });
     }
-    run_scripts(post_sql_, /*before_rows=*/false, connection_, *context_.journal);
+    run_scripts(post_sql_, /*before_rows=*/false, connection_, context_);
   }
 
   Recovery recovery() override {
@@ -150,6 +150,18 @@ class SqlSink : public Sink {
     return total;
   }
 
+  bool is_empty() override {
+    return std::ranges::all_of(outputs_, [&](const Output& output) {
+      Database& database = connection_.use(*output.database);
+      const std::string any_row =
+          "SELECT 1 FROM " +
+          database.quoted(staged_ ? swap_of(output).stage : parse_table_name(output.written)) +
+          " LIMIT 1";
+      return (!staged_ || database.has_table(swap_of(output).stage)) &&
+             !database.refusal(any_row) && database.query(any_row).empty();
+    });
+  }
+
   void restart() override {
     for (const auto& connection : options_.connections) {
       connection_.use(*connection.database)
@@ -193,11 +205,21 @@ class SqlSink : public Sink {
   /// A server that only speaks the dialect may refuse what the checks let pass.
   void open_ledgers() {
     try {
-      for_each_ledger([](const Ledger& ledger) { ledger.open(); });
+      Ledger::Target target{.replaced = staged_};
+      for (const Output& output : outputs_) {
+        const TableName name = parse_table_name(output.written);
+        target.names += output.database->locate(name).name + ',';
+        target.replaced =
+            target.replaced || std::ranges::any_of(pre_sql_, [&](const Script& script) {
+              return empties(script.sql, name);
+            });
+      }
+      for_each_ledger([&](const Ledger& ledger) { ledger.open(target); });
       for (Destination& destination : destinations_)
         destination.ledger = &ledgers_.at(destination.database);
     } catch (const Error& error) {
-      if (error.is_passing() || error.fault() == Fault::Cancelled) throw;
+      if (error.is_passing() || error.fault() == Fault::Cancelled || context_.run->attempt > 1)
+        throw;
       recovery_->no_record = fmt::format("the progress table cannot be kept ({})", error.what());
       refused_progress_ = true;
     }

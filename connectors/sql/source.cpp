@@ -65,6 +65,18 @@ Overlap find_overlap(Database& database, const std::string& query,
   return Overlap::Store;
 }
 
+bool has_large_values(const Dataset& dataset) {
+  constexpr int64_t large = 200'000;
+  int64_t row_bytes = 0;
+  for (const Column& column : dataset.columns) {
+    const ColumnType& type = column.type;
+    const bool listed = type.name == "ENUM" || type.name == "SET";
+    if ((type.kind == Kind::Text || type.kind == Kind::Bytes) && !listed)
+      row_bytes += std::min({type.max_bytes, type.max_characters, large});
+  }
+  return row_bytes >= large;
+}
+
 class Reader : public SourceReader {
  public:
   Reader(const std::vector<Input>& inputs, const std::map<const Database*, Overlap>& overlaps)
@@ -272,12 +284,19 @@ class SqlSource : public Source {
     std::vector<Range> ranges;
     if (input.split_key && parts > 1) ranges = cut_ranges(database, *input.split_key, parts);
     if (ranges.empty()) ranges.push_back({"", input.expected_rows});
-    const std::string columns = in_order ? input.ordered_columns : join(options_.columns, ", ");
     for (const Range& range : ranges) {
+      const auto selecting = [&](const std::string& columns) {
+        return select_query(columns, input.table, {options_.where, range.condition});
+      };
+      // A server that has to sort fails on a row that passes its sort buffer.
+      const bool ordered =
+          in_order &&
+          !(has_large_values(input.dataset) &&
+            database.needs_sort(selecting(input.ordered_columns) + input.order->order_by()));
       tasks.push_back(
-          {.selector = select_query(columns, input.table, {options_.where, range.condition}),
+          {.selector = selecting(ordered ? input.ordered_columns : join(options_.columns, ", ")),
            .expected_rows = range.expected_rows,
-           .resumable = in_order});
+           .resumable = ordered});
     }
     return tasks;
   }

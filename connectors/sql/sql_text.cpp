@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <re2/re2.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <span>
@@ -143,6 +144,11 @@ std::string unquote(std::string_view name) {
 
 std::string quote(std::string_view text, char mark) {
   return mark + replace_all(std::string(text), {&mark, 1}, std::string(2, mark)) + mark;
+}
+
+std::string checksum(std::string_view text) {
+  return fmt::format("{:08x}",
+                     crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size()));
 }
 
 TableName parse_table_name(std::string_view written) {

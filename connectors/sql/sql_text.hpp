@@ -21,6 +21,9 @@ std::string unquote(std::string_view name);
 /// `text` between two `mark`s, with each one inside it doubled.
 std::string quote(std::string_view text, char mark);
 
+/// Eight hex digits that stand for `text` in a name or a key.
+std::string checksum(std::string_view text);
+
 struct TableName {
   std::string schema;  ///< Empty for the connection's own.
   std::string name;    ///< Empty if the text is no plain name, such as a subquery or a join.
