@@ -70,8 +70,7 @@ class Table {
     const std::string number = row.attempt == 1
                                    ? std::to_string(row.row)
                                    : fmt::format("{} (attempt {})", row.row, row.attempt);
-    const std::string body =
-        spell({row.source, number, row.column, row.reason}, describe_values(row));
+    std::string body = spell({row.source, number, row.column, row.reason}, describe_values(row));
     if (std::exchange(has_header_, true)) return body;
     return spell({"SOURCE", "ROW", "COLUMN", "REASON"}, "VALUES") + body;
   }
