@@ -61,6 +61,7 @@ TEST_F(Version1, DirtyRowsHaveAValueOfEveryKind) {
   EXPECT_EQ(store->dirty_rows(replay.label.run)().value().values, row.values);
 
   std::vector<std::pair<Kind, std::string>> values;
+  values.reserve(row.values.size());
   for (const OwnedValue& value : row.values) values.emplace_back(value.kind, to_text(value.view()));
   using testing::Pair;
   EXPECT_THAT(
