@@ -130,7 +130,8 @@ MYSQL_BIND bind(Slot& slot, const MYSQL_FIELD& field, Kind kind) {
   } else if (kind == Kind::Float || kind == Kind::Double) {
     use(kind == Kind::Float ? Float : Double,
         kind == Kind::Float ? MYSQL_TYPE_FLOAT : MYSQL_TYPE_DOUBLE);
-  } else if (is_temporal(kind) && !IS_NUM(field.type)) {
+  } else if (is_temporal(kind) && field.type != MYSQL_TYPE_LONGLONG &&
+             field.type != MYSQL_TYPE_NEWDECIMAL) {
     use(Clock, field.type);
   } else {
     use(kind == Kind::Instant ? Micros : Integer, MYSQL_TYPE_LONGLONG);

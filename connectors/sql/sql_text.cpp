@@ -136,8 +136,8 @@ std::vector<std::string> split_list(std::string_view sql) {
 
 std::string unquote(std::string_view name) {
   if (name.size() < 2) return std::string(name);
-  const std::string inner(name.substr(1, name.size() - 2));
-  if (name.front() == '[' && name.back() == ']') return std::string(inner);
+  std::string inner(name.substr(1, name.size() - 2));
+  if (name.front() == '[' && name.back() == ']') return inner;
   if (name.front() != name.back() || (name[0] != '`' && name[0] != '"')) return std::string(name);
   return replace_all(inner, std::string(2, name[0]), name.substr(0, 1));
 }
