@@ -81,6 +81,8 @@ std::string constants(int64_t rows, std::string_view value = "1") {
 }
 
 constexpr int64_t endless = INT64_MAX / 1000;
+// Lets a run reach its Writers while the target is locked.
+const std::string no_progress = R"("progress": false,)";
 const std::string until_schedule = "pre-handler init check prepare split schedule ";
 
 class EngineTest : public testing::Test {
@@ -236,8 +238,8 @@ TEST_F(EngineTest, ABatchWhoseDirtyRowsCannotBeKeptIsNotCommitted) {
 
 TEST_F(EngineTest, ALockedTargetStallsTheReadAtTheWritersCredits) {
   sql("BEGIN IMMEDIATE");
-  const auto [run, seen] =
-      start({.reader = constants(100), .parameters = R"("batchSize": 10,)", .channels = 3});
+  const auto [run, seen] = start(
+      {.reader = constants(100), .parameters = R"("batchSize": 10,)" + no_progress, .channels = 3});
   EXPECT_TRUE(seen->await_queue(2));
   // Two reports later, an unbounded read would have queued all thirty batches.
   std::optional<size_t> stalled_at;
@@ -268,7 +270,7 @@ TEST_F(EngineTest, CancelReportsExactlyWhatWasCommitted) {
 
 TEST_F(EngineTest, CancelReachesAWriterThatWaitsForALock) {
   sql("BEGIN IMMEDIATE");
-  const auto [run, seen] = start({.reader = constants(endless)});
+  const auto [run, seen] = start({.reader = constants(endless), .parameters = no_progress});
   EXPECT_TRUE(seen->await_queue(2));
   run.cancel();
   const Report report = run.wait();
@@ -281,9 +283,15 @@ TEST_F(EngineTest, JobsInOneEngineShareNoCountZoneOrFate) {
   sql("CREATE TABLE east (v DATETIME); CREATE TABLE west (v DATETIME); BEGIN IMMEDIATE");
   const std::string noon = "2024-01-02T12:00:00Z";
   const std::vector<Started> jobs{
-      start({.reader = constants(30, noon), .table = "east", .zone = "Asia/Tokyo"}),
-      start({.reader = constants(50, noon), .table = "west", .zone = "America/Lima"}),
-      start({.reader = constants(endless)}),
+      start({.reader = constants(30, noon),
+             .table = "east",
+             .parameters = no_progress,
+             .zone = "Asia/Tokyo"}),
+      start({.reader = constants(50, noon),
+             .table = "west",
+             .parameters = no_progress,
+             .zone = "America/Lima"}),
+      start({.reader = constants(endless), .parameters = no_progress}),
       start({.reader = constants(1, "x")}),
   };
   for (size_t job = 0; job < 3; ++job) EXPECT_TRUE(jobs[job].seen->await_queue(1));

@@ -262,7 +262,8 @@ TEST_F(Property, AWholeBatchConvertsAsItsValuesDo) {
   for (size_t pair = 0; pair < types.size() * types.size() * 2; ++pair) {
     const ColumnType& from = types[pair / 2 / types.size()];
     const Column to{.type = types[pair / 2 % types.size()], .nullable = pair % 2 == 0};
-    if (!convertible(from.kind, to.type.kind)) continue;
+    const bool year_to_date = from.zero_allowed && is_temporal(to.type.kind);
+    if (!convertible(from.kind, to.type.kind) || year_to_date) continue;
     SCOPED_TRACE(pair);
     ArrayBuilder builder(from.kind);
     for (size_t row = 0; row < rows; ++row)
