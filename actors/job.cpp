@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <caf/actor_system.hpp>
-#include <caf/typed_event_based_actor.hpp>
 #include <chrono>
 #include <utility>
 
+#include "actors/actor_base.hpp"
 #include "actors/life_cycle.hpp"
 #include "actors/protocols.hpp"
 
@@ -20,10 +20,10 @@ constexpr milliseconds patience_after_cancel{1400};
 constexpr int64_t attempts_at_first_contact = 3;
 
 /// Owns the life cycle and the counts. It never blocks, so it always hears a cancel.
-class Job : public JobActor::base {
+class Job : public ActorBase<JobActor> {
  public:
   Job(caf::actor_config& config, RunPtr run, std::function<void(const Report&)> finished)
-      : JobActor::base(config), run_(std::move(run)), finished_(std::move(finished)) {}
+      : ActorBase(config), run_(std::move(run)), finished_(std::move(finished)) {}
 
   behavior_type make_behavior() override {
     set_down_handler([this](const caf::down_msg& /*down*/) {

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <caf/actor_system.hpp>
-#include <caf/typed_event_based_actor.hpp>
 #include <chrono>
 #include <deque>
 #include <utility>
 
+#include "actors/actor_base.hpp"
 #include "actors/protocols.hpp"
 
 namespace sluice {
@@ -13,10 +13,10 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 /// Pulls tasks from the Job, pairs its Readers with its Writers' credits, and outlives them all.
-class TaskGroup : public TaskGroupActor::base {
+class TaskGroup : public ActorBase<TaskGroupActor> {
  public:
   TaskGroup(caf::actor_config& config, RunPtr run, JobActor job, Crew crew)
-      : TaskGroupActor::base(config), run_(std::move(run)), job_(std::move(job)), crew_(crew) {}
+      : ActorBase(config), run_(std::move(run)), job_(std::move(job)), crew_(crew) {}
 
   behavior_type make_behavior() override {
     set_down_handler([this](const caf::down_msg& /*down*/) { note_exit(); });

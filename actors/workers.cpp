@@ -3,8 +3,8 @@
 
 #include <caf/actor_system.hpp>
 #include <caf/send.hpp>
-#include <caf/typed_event_based_actor.hpp>
 
+#include "actors/actor_base.hpp"
 #include "actors/batch_reader.hpp"
 #include "actors/life_cycle.hpp"
 #include "actors/protocols.hpp"
@@ -17,10 +17,10 @@ Warn warn_through(const Actor& actor) {
   return [actor](std::string text) { caf::anon_send(actor, Warning{std::move(text)}); };
 }
 
-class Steward : public StewardActor::base {
+class Steward : public ActorBase<StewardActor> {
  public:
   Steward(caf::actor_config& config, RunPtr run, JobActor job)
-      : StewardActor::base(config), run_(std::move(run)), job_(std::move(job)) {}
+      : ActorBase(config), run_(std::move(run)), job_(std::move(job)) {}
 
   behavior_type make_behavior() override {
     return {[this](Step step) {
@@ -45,10 +45,10 @@ class Steward : public StewardActor::base {
   JobActor job_;
 };
 
-class Reader : public ReaderActor::base {
+class Reader : public ActorBase<ReaderActor> {
  public:
   Reader(caf::actor_config& config, RunPtr run, TaskGroupActor group, size_t index)
-      : ReaderActor::base(config),
+      : ActorBase(config),
         run_(std::move(run)),
         group_(std::move(group)),
         index_(index),
@@ -81,10 +81,10 @@ class Reader : public ReaderActor::base {
   std::optional<BatchReader> reader_;
 };
 
-class Writer : public WriterActor::base {
+class Writer : public ActorBase<WriterActor> {
  public:
   Writer(caf::actor_config& config, RunPtr run, TaskGroupActor group, size_t index)
-      : WriterActor::base(config),
+      : ActorBase(config),
         run_(std::move(run)),
         group_(std::move(group)),
         index_(index),

@@ -179,7 +179,7 @@ def test_a_staged_load_is_replayed_only_into_the_table_that_it_swapped_in(sluice
     failed = sluice.run(job).expect(1).report["run"]
     widen(database)
     assert "staged load" in replay(sluice, failed).expect(2).stderr
-    replay(sluice, succeeded).expect(0, written=2)
+    replay(sluice, succeeded, "--force").expect(0, written=2)
     assert database.dump("t_copy") == database.dump("t")
 
 
