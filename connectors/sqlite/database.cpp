@@ -50,6 +50,7 @@ std::string type_name(const std::string& declared) { return declared.empty() ? "
 std::string insert_statement(const sql::WriteRequest& request) {
   std::vector<std::string> names;
   std::vector<std::string> updates;
+  updates.reserve(request.routes.size());
   for (const auto& route : request.routes) {
     updates.push_back(
         fmt::format("{0} = excluded.{0}", names.emplace_back(quote(route.to.name, '"'))));
