@@ -4,6 +4,7 @@
 
 #include "connectors/mysql/bulk_writer.hpp"
 #include "connectors/mysql/insert_ignore.hpp"
+#include "connectors/mysql/prepared_writer.hpp"
 #include "connectors/mysql/statement_writer.hpp"
 #include "connectors/mysql/watchdog.hpp"
 
@@ -14,7 +15,10 @@ class Loader : public sql::Loader {
  public:
   Loader(const Endpoint& endpoint, const std::stop_token& stop, bool proxied,
          const std::string& name)
-      : session_(endpoint, stop), bulk_(session_), statements_(session_, stop) {
+      : session_(endpoint, stop),
+        bulk_(session_),
+        prepared_(session_),
+        statements_(session_, stop) {
     if (proxied) {
       session_.query(drds_transaction_policy);
       return;
@@ -46,8 +50,12 @@ class Loader : public sql::Loader {
     }
     const bool ignored = !plan.ignoring_head.empty() &&
                          insert_ignoring_duplicates(session_, plan, text, rows, tally);
-    const size_t faults = ignored ? 0 : statements_.write(plan, text, rows, tally);
-    if (faults == 0 && batches_before_bulk_ > 0) --batches_before_bulk_;
+    if (!ignored && !had_faults_ && plan.undo == Undo::Statement && !plan.single_rows) {
+      tally.written = static_cast<int64_t>(prepared_.write(plan, text, rows));
+      rows = rows.subspan(tally.written);
+    }
+    had_faults_ = !ignored && statements_.write(plan, text, rows, tally) > 0;
+    if (!had_faults_ && batches_before_bulk_ > 0) --batches_before_bulk_;
   }
 
   sql::TextRows query(const std::string& sql) override { return session_.query(sql); }
@@ -75,7 +83,9 @@ class Loader : public sql::Loader {
 
   RowSession session_;
   BulkWriter bulk_;
+  PreparedWriter prepared_;
   StatementWriter statements_;
+  bool had_faults_ = false;
   std::string set_up_;
   size_t batches_before_bulk_ = 0;
   size_t pause_ = 1;

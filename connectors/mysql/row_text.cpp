@@ -91,4 +91,27 @@ void RowText::append_tuple(std::string& out, RowIndex row, std::optional<uint64_
   out.back() = ')';
 }
 
+MYSQL_BIND RowText::bind(RowIndex row, size_t column, Parameter& room) const {
+  const Value value = columns_[column][row];
+  if (value.is_null()) return {.buffer_type = MYSQL_TYPE_NULL};
+  std::string_view text = value.text;
+  if (is_temporal(value.kind)) {
+    room.spelling.clear();
+    append_plain(room.spelling, value, column);
+    text = room.spelling;
+  } else if (plan_.quirks[column] == WritePlan::Quirk::Json) {
+    text = room.spelling = text_of(value, column);
+  } else if (!is_spelt(value.kind)) {
+    room.number = value.integer;
+    const bool real = value.kind == Kind::Float || value.kind == Kind::Double;
+    return {.buffer = &room.number,
+            .buffer_type = real ? MYSQL_TYPE_DOUBLE : MYSQL_TYPE_LONGLONG,
+            .is_unsigned = static_cast<my_bool>(value.kind == Kind::UInt)};
+  }
+  const auto spelt_type = value.kind == Kind::Decimal ? MYSQL_TYPE_NEWDECIMAL : MYSQL_TYPE_STRING;
+  return {.buffer = const_cast<char*>(text.empty() ? "" : &text.front()),
+          .buffer_length = text.size(),
+          .buffer_type = value.kind == Kind::Bytes ? MYSQL_TYPE_BLOB : spelt_type};
+}
+
 }  // namespace sluice::mysql

@@ -19,6 +19,14 @@ class RowText {
   /// `(a,b,c)`. With a `mark`, evaluating the row also sets `@sluice_row` to it.
   void append_tuple(std::string& out, RowIndex row, std::optional<uint64_t> mark) const;
 
+  /// Room for a value that the batch does not hold as it is sent.
+  struct Parameter {
+    int64_t number = 0;
+    std::string spelling;
+  };
+  /// The same value as the literal, for a prepared statement.
+  MYSQL_BIND bind(RowIndex row, size_t column, Parameter& room) const;
+
  private:
   std::string_view text_of(const Value& value, size_t column) const;
   void append_plain(std::string& out, const Value& value, size_t column) const;
